@@ -3,12 +3,14 @@
 mod chunk;
 mod failure;
 pub mod jsonl;
+mod origin;
 mod records;
 mod standing;
 mod time;
 
 pub use chunk::{Assignment, Chunk, KeyHash, Position, Row, frame_of};
 pub use failure::{failure, kind};
+pub use origin::Origin;
 pub use records::{Record, Records};
 pub use reprise_frames::{Failure, Frame, Headers};
 pub use standing::{BRIEF_REASON, Progress, Stage, Standing, Unsettled};

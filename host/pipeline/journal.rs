@@ -1,15 +1,12 @@
-//! Counts and logs what becomes of messages.
+//! Counts what becomes of messages, and passes it on to the log.
 
 use std::fmt;
 use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::lines::Lines;
 use crate::message::{Failure, Frame, Record, Time};
-use crate::text::{Allowance, printable};
-
-/// A storm of failures is mostly the same line, so this many a second of each kind are enough.
-const LINES_PER_SECOND: u32 = 10;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Happening<'a> {
@@ -96,24 +93,18 @@ impl fmt::Display for Tally {
 }
 
 pub(super) struct Journal {
-    pipeline: String,
     observer: Option<Observer>,
     /// Whether anyone wants to hear of messages for which all goes well.
     verbose: bool,
-    retries: Allowance,
-    give_ups: Allowance,
-    stuck: Allowance,
+    lines: Lines,
 }
 
 impl Journal {
     pub fn new(pipeline: &str, observer: Option<Observer>) -> Self {
         Self {
-            pipeline: pipeline.into(),
             verbose: observer.is_some() || tracing::enabled!(tracing::Level::DEBUG),
             observer,
-            retries: Allowance::per_second(LINES_PER_SECOND),
-            give_ups: Allowance::per_second(LINES_PER_SECOND),
-            stuck: Allowance::per_second(LINES_PER_SECOND),
+            lines: Lines::new(pipeline),
         }
     }
 
@@ -155,63 +146,9 @@ impl Journal {
     }
 
     fn tell(&self, frame: &Frame<'_>, happening: Happening<'_>) {
-        use Happening::*;
         if let Some(observer) = &self.observer {
             observer(frame, happening);
         }
-        let allowance = match happening {
-            Retrying { .. } => self.retries.take(),
-            GivenUp { .. } => self.give_ups.take(),
-            Stuck { .. } | SkippedStep { .. } => self.stuck.take(),
-            _ => Some(0),
-        };
-        let Some(left_out) = allowance else { return };
-        let left_out = (left_out > 0).then_some(left_out);
-        let (pipeline, origin, attempt) = (self.pipeline.as_str(), Origin(frame), frame.attempt);
-        macro_rules! log {
-            ($level:ident, $text:literal $(, $($fields:tt)*)?) => {
-                tracing::$level!(pipeline, %origin, $($($fields)*,)? left_out, $text)
-            };
-        }
-        match happening {
-            Publishing { topic, .. } => log!(debug, "publishing", topic),
-            Handled { outputs } => log!(debug, "handled", attempt, outputs),
-            Dropped { by } => log!(debug, "dropped", by),
-            Deferred { until } => log!(debug, "deferred", %until),
-            Recovered => log!(debug, "recovered"),
-            Retrying {
-                failure: Failure { kind, reason, .. },
-                at,
-            } => log!(warn, "will retry", attempt, kind, reason, %at),
-            GivenUp {
-                failure: Failure { kind, reason, .. },
-            } => log!(warn, "gave up", attempts = attempt, kind, reason),
-            Stuck {
-                plugin,
-                reason,
-                until,
-            } => log!(error, "stuck", plugin, reason, next_try = %until),
-            SkippedStep { plugin, reason } => {
-                log!(warn, "skipped an optional recover step", plugin, reason)
-            }
-        }
-    }
-}
-
-struct Origin<'a>(&'a Frame<'a>);
-
-impl fmt::Display for Origin<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Frame {
-            topic,
-            partition,
-            offset,
-            ..
-        } = self.0;
-        let topic = String::from_utf8_lossy(topic);
-        match self.0.message_id {
-            Some(id) => write!(f, "{topic}@{}", printable(id)),
-            None => write!(f, "{topic}/{partition}@{offset}"),
-        }
+        self.lines.write(frame, happening);
     }
 }

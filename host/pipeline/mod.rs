@@ -9,6 +9,7 @@ mod driver;
 mod intake;
 mod journal;
 mod ladder;
+mod lines;
 mod outbox;
 mod outputs;
 mod plan;
