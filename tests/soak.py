@@ -6,10 +6,9 @@
 import json
 import os
 import time
-from pathlib import Path
 
 import pytest
-from harness import Message
+from harness import Message, usage
 from harness.projects import BUILD_PATIENCE, build_project, new_project, turn
 from test_new import LANGUAGES
 
@@ -32,13 +31,6 @@ def load_seconds(reprise, arguments, env):
     return f"{after.elapsed - before.elapsed:.2f} s ({cpu:.2f} s of CPU)"
 
 
-def usage(host):
-    """The process's CPU seconds so far, and its resident MiB."""
-    fields = Path(f"/proc/{host.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
-    ticks, pages = int(fields[11]) + int(fields[12]), int(fields[21])
-    return ticks / os.sysconf("SC_CLK_TCK"), pages * os.sysconf("SC_PAGE_SIZE") / 2**20
-
-
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_memory_stays_flat_and_nothing_fails(reprise, pipeline, kafka, tmp_path, language):
     with turn(language):
@@ -51,15 +43,15 @@ def test_memory_stays_flat_and_nothing_fails(reprise, pipeline, kafka, tmp_path,
     kafka.produce(it.topic, map(order, range(COUNT)))
 
     host = it.start(env=env)
-    started, _ = usage(host)
+    started = host.cpu_seconds()
     peaks, done = [0] * 4, 0
     while done < COUNT:
         assert host.process.poll() is None and "kind=" not in host.log, host.log_tail()
-        cpu, resident = usage(host)
+        resident = usage.resident_mib(host.process.pid)
         peaks[done * 4 // COUNT] = max(peaks[done * 4 // COUNT], round(resident))
         done = COUNT - it.lag()
         time.sleep(0.1)
-    cpu, _ = usage(host)
+    cpu = host.cpu_seconds()
     host.stop()
 
     print(f"\n{language}: {plugin.stat().st_size / 1e6:.2f} MB; loads in {cold}, cached {cached}")

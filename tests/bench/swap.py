@@ -1,25 +1,22 @@
-#!/usr/bin/env python3
-"""Measures how long handling pauses for a hot swap, and how soon a new Rust plugin serves.
-
-    ./dev exec tests/bench/swap.py [SWAPS]
+"""How long handling pauses for a hot swap, and how soon a new Rust plugin serves.
 
 Each swap copies in a build of the probe that has never been compiled, while one key's messages are
 handled back to back at about 1 ms each. Times come from its own log, in whole milliseconds.
 """
 
-import os
 import statistics
-import sys
-import tempfile
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
 from harness import Call, Reprise, gaps, now_ms, probe_build, unique
 
+from .rig import Rig
+from .suite import Row, Suite, setting
+
+SWAPS = setting("RUNS", 8)
 SECONDS_BETWEEN_SWAPS = 1
 MESSAGES = 100_000
 
@@ -36,13 +33,13 @@ def configure(reprise: Reprise, plugin: Path) -> None:
     reprise.configure({"brokers": {"main": broker}, "pipelines": {"main": pipeline}})
 
 
-def measure(reprise: Reprise, swaps: int) -> tuple[list[Call], dict[str, int]]:
+def swap(reprise: Reprise) -> tuple[list[Call], dict[str, int]]:
     """Every call, and when each version was copied in."""
     plugin = reprise.directory / "plugin.wasm"
     plugin.write_bytes(probe_build("first"))
     configure(reprise, plugin)
     host, copied = reprise.start(), {}
-    for _ in range(swaps):
+    for _ in range(SWAPS):
         time.sleep(SECONDS_BETWEEN_SWAPS)
         version = unique("")[:8]
         plugin.write_bytes(probe_build(version))
@@ -51,28 +48,24 @@ def measure(reprise: Reprise, swaps: int) -> tuple[list[Call], dict[str, int]]:
     return host.stop().calls(), copied
 
 
-def show(what: str, milliseconds: list[int]) -> None:
-    print(f"{what:<44} median {statistics.median(milliseconds):>6.0f} ms", end="")
-    print(f"   worst {max(milliseconds):>6} ms")
+def row(what: str, milliseconds: list[int]) -> Row:
+    return [what, f"{statistics.median(milliseconds):,.0f}", f"{max(milliseconds):,}"]
 
 
-def main() -> None:
-    swaps = int(sys.argv[1]) if len(sys.argv) > 1 else 10
-    with tempfile.TemporaryDirectory() as name, closing(Reprise(Path(name))) as reprise:
-        calls, copied = measure(reprise, swaps)
+def measure(rig: Rig) -> Iterator[Row]:
+    with closing(Reprise(rig.directory)) as reprise:
+        calls, copied = swap(reprise)
     changes = [(old, new) for old, new in pairwise(calls) if old.version != new.version]
     loading = [(copied[new.version], new.time) for _, new in changes]
+    quiet = [(start - SECONDS_BETWEEN_SWAPS * 1000, start) for start, _ in loading]
 
     def longest_gap(start: int, end: int) -> int:
         return max(gaps([call for call in calls if start <= call.time <= end]))
 
-    show("from the copy to the first call", [end - start for start, end in loading])
-    show("from the last old call to the first new one", [b.time - a.time for a, b in changes])
-    show("longest gap between calls while loading", [longest_gap(*it) for it in loading])
-    quiet = [(start - SECONDS_BETWEEN_SWAPS * 1000, start) for start, _ in loading]
-    show("longest gap in the second before the copy", [longest_gap(*it) for it in quiet])
-    print(f"{swaps} swaps, {os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}")
+    yield row("From the copy to the first call", [end - start for start, end in loading])
+    yield row("From the last old call to the first new one", [b.time - a.time for a, b in changes])
+    yield row("Longest gap between calls while it loads", [longest_gap(*it) for it in loading])
+    yield row("Longest gap in the second before the copy", [longest_gap(*it) for it in quiet])
 
 
-if __name__ == "__main__":
-    main()
+SUITE = Suite(f"{SWAPS} swaps", ["Time", "Median, ms", "Worst, ms"], {"rust": measure})

@@ -1,126 +1,83 @@
-#!/usr/bin/env python3
-"""How late a 1 s retry comes while a million messages wait an hour on retry topics.
-
-    ./dev build probe && ./dev exec tests/bench/waiting.py kafka|pulsar
-
-COUNT (a million) comes from the environment.
-"""
+"""How late a 1 s retry comes while many messages wait an hour on retry topics."""
 
 import json
-import os
-import queue
-import re
-import subprocess
-import sys
-import tempfile
-import threading
 import time
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from functools import partial
 
-from compare import broker, positive
-from confluent_kafka.admin import AdminClient, NewTopic
+from harness import fixed, probe, usage
+from harness.reprise import CALL
 
-PARTITIONS = 8
+from .orders import Shape
+from .process import Process, run_to_end
+from .rig import Rig, Topic, reprise
+from .suite import Row, Suite, rounded, setting
+
+COUNT = setting("COUNT", 1_000_000)
 # Enough keys to end every partition with one.
 MARKERS = 200
-RETRIES = 20
-IDLE_SECONDS = 10
-
-PIPELINE = """
-[brokers.main]
-kind = "{kind}"
-address = "{address}"
-
-[pipelines.waiting]
-topics = ["waiting"]
-group = "waiting"
-retry_mode = "topic"
-filters = [{{ plugin = "delay", by_header = "delay" }}]
-handler = {{ plugin = "${{REPRISE_GUESTS}}/probe.wasm" }}
-retry = {{ plugin = "fixed", delay = "1s" }}
-"""
+RETRIES = 10
+DELAY_MS = 1000
+IDLE_SECONDS = 5
 
 
-def create_source(kind: str, address: str) -> None:
-    if kind == "kafka":
-        admin = AdminClient({"bootstrap.servers": address})
-        admin.create_topics([NewTopic("waiting", PARTITIONS)])["waiting"].result()
-        time.sleep(1)  # Leaders are elected after the call returns.
-        return
-    port = int(address.rsplit(":", 1)[1]) + 1
-    url = f"http://127.0.0.1:{port}/admin/v2/persistent/public/default/waiting/partitions"
-    put = ["curl", "-fsS", "--noproxy", "*", "-X", "PUT", "-H", "Content-Type: application/json"]
-    subprocess.run([*put, "-d", str(PARTITIONS), url], check=True)
+def produce(rig: Rig, topic: Topic, messages: Iterable[object]) -> None:
+    file = rig.directory / "messages.jsonl"
+    file.write_text("".join(json.dumps(message) + "\n" for message in messages))
+    run_to_end(reprise("produce", topic.name, file, "--address", topic.broker.address), 1)
 
 
-def produce(address: str, messages: Iterable[dict[str, object]]) -> None:
-    lines = "".join(json.dumps(message) + "\n" for message in messages)
-    command = ["reprise", "produce", "waiting", "--address", address]
-    subprocess.run(command, input=lines, text=True, check=True, stdout=subprocess.DEVNULL)
+def call_times(host: Process, key: str) -> list[int]:
+    return [int(call[4]) for call in CALL.findall(host.log) if call[2].startswith(key)]
 
 
-def log_of(host: subprocess.Popen[str]) -> Iterator[str]:
-    lines: queue.Queue[str] = queue.Queue()
-
-    def read() -> None:
-        for line in host.stderr or []:
-            lines.put(line)
-
-    threading.Thread(target=read, daemon=True).start()
-    while True:
-        yield lines.get(timeout=300)
+def add_waiting(rig: Rig, source: Topic, host: Process, count: int) -> None:
+    rig.fill(source, count, Shape(headers=(("delay", "3600"),)))
+    marker = f"after-{count}-"
+    produce(rig, source, ({"key": f"{marker}{n}"} for n in range(MARKERS)))
+    host.wait_for(lambda: len(call_times(host, marker)) >= MARKERS, "the last of them")
 
 
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+def lateness_ms(rig: Rig, source: Topic, host: Process, prefix: str) -> list[int]:
+    keys = [f"{prefix}-{n}." for n in range(RETRIES)]
+    for key in keys:
+        produce(rig, source, [{"key": key, "headers": {"probe-handler": "first 1 fail"}}])
+    host.wait_for(lambda: len(call_times(host, prefix)) == 2 * RETRIES, "the retries")
+    calls = (call_times(host, key) for key in keys)
+    return [retried - failed - DELAY_MS for failed, retried in calls]
 
 
-def measure(address: str, host: subprocess.Popen[str], count: int) -> dict[str, float]:
-    log = log_of(host)
-    next(line for line in log if " ready " in line)
-    calls = (int(call[1]) for line in log if (call := re.search(r"probe .* time=(\d+)", line)))
-
-    hour = {"value": "x" * 256, "headers": {"delay": "3600"}}
-    produce(address, ({"key": f"k{n % 10_000}", **hour} for n in range(count)))
-    produce(address, ({"key": f"marker{n}"} for n in range(MARKERS)))
-    for _ in range(MARKERS):
-        next(calls)
-
-    late = []
-    for n in range(RETRIES):
-        produce(address, [{"key": f"retry{n}", "headers": {"probe-handler": "first 1 fail"}}])
-        failed, retried = next(calls), next(calls)
-        late.append(retried - failed - 1000)
-
-    before = cpu_seconds(host.pid)
-    time.sleep(IDLE_SECONDS)
-    idle = (cpu_seconds(host.pid) - before) / IDLE_SECONDS
-    peak = Path(f"/proc/{host.pid}/status").read_text().split("VmHWM:")[1].split()[0]
-    return {
-        "waiting": count,
-        "least_late_ms": min(late),
-        "most_late_ms": max(late),
-        "peak_mib": int(peak) // 1024,
-        "idle_percent_of_a_core": round(100 * idle, 1),
+def measure(kind: str, rig: Rig) -> Iterator[Row]:
+    settings = {
+        "retry_mode": "topic",
+        "filters": [{"plugin": "delay", "by_header": "delay"}],
+        "handler": probe(),
+        "retry": fixed(DELAY_MS, retries=1),
     }
+    with rig.topic(kind) as source, rig.host(kind, [settings | {"topics": [source.name]}]) as host:
+        host.wait_until_ready()
+        waiting = 0
+        for more in (COUNT // 10, COUNT - COUNT // 10):
+            began = usage.cpu_seconds(host.pid)
+            add_waiting(rig, source, host, more)
+            parking = usage.cpu_seconds(host.pid) - began
+            waiting += more
+            late = lateness_ms(rig, source, host, f"retry-{waiting}")
+            began = usage.cpu_seconds(host.pid)
+            time.sleep(IDLE_SECONDS)
+            idle = (usage.cpu_seconds(host.pid) - began) / IDLE_SECONDS
+            yield [
+                kind.title(),
+                f"{waiting:,}",
+                rounded(parking / more * 1e9),
+                f"{min(late)} to {max(late)}",
+                f"{usage.peak_mib(host.pid):.0f}",
+                f"{100 * idle:.1f}",
+            ]
 
 
-def main(kind: str) -> None:
-    with tempfile.TemporaryDirectory() as scratch, broker(kind, Path(scratch)) as address:
-        create_source(kind, address)
-        config = Path(scratch, "pipelines.toml")
-        config.write_text(PIPELINE.format(kind=kind, address=address))
-        command = ["reprise", "run", "-c", str(config)]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as host:
-            try:
-                print(json.dumps(measure(address, host, positive("COUNT", 1_000_000))))
-            finally:
-                host.kill()
-
-
-if __name__ == "__main__":
-    if sys.argv[1:] not in (["kafka"], ["pulsar"]):
-        sys.exit(__doc__)
-    main(sys.argv[1])
+SUITE = Suite(
+    f"Messages wait an hour in `topic` mode, and {RETRIES} new ones are each retried after 1 s",
+    ["Broker", "Waiting", "CPU ns to park each", "Retries late by, ms", "Peak MiB", "% of a core"],
+    {f"on-{kind}": partial(measure, kind) for kind in ("kafka", "pulsar")},
+)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from . import toml
+from . import toml, usage
 from .waiting import PATIENCE, wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -135,12 +135,10 @@ class Host:
         ]
 
     def peak_memory_mib(self):
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+        return usage.peak_mib(self.process.pid)
 
     def cpu_seconds(self):
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return usage.cpu_seconds(self.process.pid)
 
     def open_files(self):
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))

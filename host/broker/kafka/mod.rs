@@ -11,7 +11,7 @@ mod overflow;
 mod partitions;
 mod pauses;
 mod reader;
-mod settings;
+pub mod settings;
 mod sink;
 mod source;
 mod tail;
