@@ -7,6 +7,7 @@ mod origin;
 mod records;
 mod standing;
 mod time;
+mod trace;
 
 pub use chunk::{Assignment, Chunk, KeyHash, Position, Row, frame_of};
 pub use failure::{failure, kind};
@@ -15,3 +16,4 @@ pub use records::{Record, Records};
 pub use reprise_frames::{Failure, Frame, Headers};
 pub use standing::{BRIEF_REASON, Progress, Stage, Standing, Unsettled};
 pub use time::{Clock, Time};
+pub use trace::Trace;

@@ -5,7 +5,7 @@ use reprise_frames::{Content, Malformed, Output, Reader};
 use super::outbox::{Confirmation, Effort, Outbox};
 use super::work::Work;
 use crate::broker::{Objection, Topic};
-use crate::message::{Failure, Frame, Record, Records, failure, kind};
+use crate::message::{Failure, Frame, Headers, Record, Records, Trace, failure, kind};
 use crate::plugin::Plugin;
 
 /// An output can stand for the whole message in a few bytes, so the answer's size does not bound this.
@@ -47,6 +47,8 @@ pub struct Outputs {
     bundles: Vec<Bundle>,
     /// How many records, and bytes of them, to expect.
     expected: (usize, usize),
+    /// Room for one record's headers, with the trace context added.
+    traced: Vec<u8>,
 }
 
 struct Bundle {
@@ -83,8 +85,8 @@ impl<'a> Listed<'a> {
 impl Outputs {
     pub fn expecting(records: usize, bytes: usize) -> Self {
         Self {
-            bundles: Vec::new(),
             expected: (records, bytes),
+            ..Self::default()
         }
     }
 
@@ -96,10 +98,11 @@ impl Outputs {
         frame: &Frame<'_>,
         listed: Listed<'_>,
     ) -> Result<(), Unfit> {
-        let mut bytes = 0;
+        let (mut bytes, trace) = (0, Trace::of(frame.headers));
         for output in listed.iter() {
             let (outbox, record) = (route(work, plugin, output.topic)?, record(&output, frame));
             bytes += RECORD_BYTES + record.size() + 2 * frame.extra.len();
+            bytes += trace.map_or(0, Trace::size);
             if bytes > MOST_BYTES {
                 return Err(Unfit::TooMuch);
             }
@@ -109,17 +112,40 @@ impl Outputs {
                 return Err(Unfit::Refused(outbox.topic().into(), objection));
             }
             if listed.count == 1 {
-                work.journal.note_output(frame, outbox.topic(), record);
-                self.add(outbox, record);
+                self.add_output(work, frame, trace, outbox, record);
                 return Ok(());
             }
         }
         for output in listed.iter() {
             let (outbox, record) = (route(work, plugin, output.topic)?, record(&output, frame));
-            work.journal.note_output(frame, outbox.topic(), record);
-            self.add(outbox, record);
+            self.add_output(work, frame, trace, outbox, record);
         }
         Ok(())
+    }
+
+    /// A record goes without the trace context rather than be too large for its topic.
+    #[inline]
+    fn add_output(
+        &mut self,
+        work: &Work,
+        frame: &Frame<'_>,
+        trace: Option<Trace<'_>>,
+        outbox: &Outbox,
+        record: Record<'_>,
+    ) {
+        let mut record = record;
+        let index = self.bundle_for(outbox);
+        let bundle = &mut self.bundles[index];
+        if let Some(trace) = trace {
+            self.traced.clear();
+            trace.add_to(&mut self.traced, record.headers);
+            let headers = Headers::new(&self.traced);
+            if (Record { headers, ..record }).size() <= bundle.facts.max_record {
+                record.headers = headers;
+            }
+        }
+        work.journal.note_output(frame, outbox.topic(), record);
+        bundle.records.push(record);
     }
 
     #[inline]
@@ -156,11 +182,17 @@ impl Outputs {
 
     #[inline]
     fn bundle(&mut self, outbox: &Outbox) -> &mut Bundle {
+        let index = self.bundle_for(outbox);
+        &mut self.bundles[index]
+    }
+
+    #[inline]
+    fn bundle_for(&mut self, outbox: &Outbox) -> usize {
         let known = self
             .bundles
             .iter()
             .position(|bundle| bundle.outbox.is(outbox));
-        let index = known.unwrap_or_else(|| {
+        known.unwrap_or_else(|| {
             let (records, bytes) = std::mem::take(&mut self.expected);
             let records = Records::with_capacity(records, bytes);
             self.bundles.push(Bundle {
@@ -169,8 +201,7 @@ impl Outputs {
                 records,
             });
             self.bundles.len() - 1
-        });
-        &mut self.bundles[index]
+        })
     }
 }
 

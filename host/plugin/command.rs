@@ -85,6 +85,7 @@ impl Plugin {
                 }
             })
             .map_err(|error| failure(kind::TRAP, format!("{error:#}")))?;
+        store.data_mut().gate.follow(frame.headers);
         let (status, last_words) = guarded(&mut store, timeout, async |store| {
             let status = exit_status(command, store).await?;
             Ok((status, store.data().stderr.finish()))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures::future::BoxFuture;
-use http::{Request, Response};
+use http::{HeaderValue, Request, Response};
 use http_body_util::BodyExt;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::{self, Client, connect::HttpConnector};
@@ -14,6 +14,7 @@ use url::{Origin, Url};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use crate::config::Tls;
+use crate::message::{Headers, Trace};
 use crate::tls;
 
 /// Carries requests that have passed the grants.
@@ -24,9 +25,13 @@ pub trait Transport: Send + Sync {
     ) -> BoxFuture<'static, Result<Response<WasiBody>, Error>>;
 }
 
-/// A plugin's way out. None where it has no grant.
+/// A plugin's way out. Each instance has a copy.
 #[derive(Clone, Default)]
-pub(super) struct Gate(Option<Arc<Granted>>);
+pub(super) struct Gate {
+    granted: Option<Arc<Granted>>,
+    /// The packed trace context of the message in hand.
+    trace: Vec<u8>,
+}
 
 struct Granted {
     origins: Vec<Origin>,
@@ -40,17 +45,46 @@ impl Gate {
         stand_in: Option<Arc<dyn Transport>>,
     ) -> Result<Self> {
         if origins.is_empty() {
-            return Ok(Self(None));
+            return Ok(Self::default());
         }
         let transport = match stand_in {
             Some(transport) => transport,
             None => Arc::new(Pool::new(tls)?),
         };
-        Ok(Self(Some(Arc::new(Granted { origins, transport }))))
+        Ok(Self {
+            granted: Some(Arc::new(Granted { origins, transport })),
+            trace: Vec::new(),
+        })
+    }
+
+    /// Has the next call's requests carry the trace context in `headers`. A plugin with a grant
+    /// gets one message a call.
+    pub fn follow(&mut self, headers: Headers<'_>) {
+        self.trace.clear();
+        if self.granted.is_some()
+            && let Some(trace) = Trace::of(headers)
+        {
+            trace.add_to(&mut self.trace, Headers::default());
+        }
+    }
+
+    fn add_trace(&self, request: &mut Request<WasiBody>) {
+        let Some(trace) = Trace::of(Headers::new(&self.trace)) else {
+            return;
+        };
+        let headers = request.headers_mut();
+        let additions = trace.additions(|name| headers.contains_key(name));
+        for (name, value) in additions.into_iter().flatten() {
+            let value = HeaderValue::from_str(value).expect("it is printable ASCII");
+            // A guest can fill the map.
+            let _ = headers.try_insert(name, value);
+        }
     }
 
     pub fn origins(&self) -> &[Origin] {
-        self.0.as_ref().map_or(&[], |granted| &granted.origins)
+        self.granted
+            .as_ref()
+            .map_or(&[], |granted| &granted.origins)
     }
 
     /// Judges the host and port that the client will dial, and not another reading of the URL.
@@ -75,13 +109,14 @@ type Rest = Box<dyn Future<Output = Result<(), Error>> + Send>;
 impl WasiHttpHooks for Gate {
     fn send_request(
         &mut self,
-        request: Request<WasiBody>,
+        mut request: Request<WasiBody>,
         options: Option<RequestOptions>,
         _: Rest,
     ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Rest), Error>> + Send> {
-        let Some(granted) = self.0.as_ref().filter(|_| self.admits(request.uri())) else {
+        let Some(granted) = self.granted.as_ref().filter(|_| self.admits(request.uri())) else {
             return Box::new(async { Err(Error::HttpRequestDenied) });
         };
+        self.add_trace(&mut request);
         let response = granted.transport.send(request);
         let patience = options.and_then(|options| options.first_byte_timeout);
         Box::new(async move {

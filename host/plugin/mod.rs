@@ -25,7 +25,7 @@ pub use http::Transport;
 pub use runtime::Runtime;
 
 use crate::config::{self, Secrets};
-use crate::message::{Failure, Frame, failure, kind};
+use crate::message::{Failure, Frame, failure, frame_of, kind};
 use crate::text::clip;
 use instance::{Export, Instance, guarded};
 use sandbox::Sandbox;
@@ -99,13 +99,17 @@ impl Plugin {
             return answers;
         }
         let group = &self.setup.group;
-        self.call(timeout, async |export, store| match export {
-            Export::PackedFilter(guest) => guest.call_check(store, group, frames).await,
-            Export::PackedHandler(guest) => guest.call_handle(store, group, frames).await,
-            Export::Filter(guest) => typed::check_each(guest, store, group, frames).await,
-            Export::Handler(guest) => typed::handle_each(guest, store, group, frames).await,
-            _ => unreachable!("it was loaded as a filter or a handler"),
-        })
+        self.call(
+            &frame_of(frames),
+            timeout,
+            async |export, store| match export {
+                Export::PackedFilter(guest) => guest.call_check(store, group, frames).await,
+                Export::PackedHandler(guest) => guest.call_handle(store, group, frames).await,
+                Export::Filter(guest) => typed::check_each(guest, store, group, frames).await,
+                Export::Handler(guest) => typed::handle_each(guest, store, group, frames).await,
+                _ => unreachable!("it was loaded as a filter or a handler"),
+            },
+        )
         .await
     }
 
@@ -118,7 +122,7 @@ impl Plugin {
     ) -> Result<Option<Duration>, Failure> {
         let message = typed::message(&self.setup.group, frame);
         let (failure, elapsed) = (failure.clone().into(), elapsed.as_millis() as u64);
-        self.call(self.config.sandbox.timeout, async |export, store| {
+        self.call(frame, self.config.sandbox.timeout, async |export, store| {
             let Export::Retry(guest) = export else {
                 unreachable!("it was loaded as a retry plugin")
             };
@@ -137,7 +141,7 @@ impl Plugin {
             failure.clone().into(),
         );
         self.log.allowance.give_back(LINES_PER_RECOVERY);
-        self.call(self.config.sandbox.timeout, async |export, store| {
+        self.call(frame, self.config.sandbox.timeout, async |export, store| {
             let Export::Recover(guest) = export else {
                 unreachable!("it was loaded as a recover step")
             };
@@ -167,8 +171,10 @@ impl Plugin {
         self.idle().clear();
     }
 
+    /// `first` is the first of the messages that it is about.
     async fn call<T>(
         &self,
+        first: &Frame<'_>,
         timeout: Duration,
         call: impl AsyncFnOnce(&Export, &mut Store<Sandbox>) -> wasmtime::Result<T>,
     ) -> Result<T, Failure> {
@@ -182,6 +188,7 @@ impl Plugin {
                     .map_err(|why| failure(kind::TRAP, why.to_string()))?,
             };
             let Instance { store, export, .. } = &mut instance;
+            store.data_mut().gate.follow(first.headers);
             let result = guarded(store, timeout, async |store| call(export, store).await).await?;
             self.keep(instance);
             Ok(result)

@@ -38,7 +38,7 @@ pub(super) struct Sandbox {
     wasi: WasiCtx,
     http: WasiHttpCtx,
     handles: ResourceTable,
-    gate: Gate,
+    pub gate: Gate,
     log: Arc<Log>,
     pub stdout: Stream,
     pub stderr: Stream,
