@@ -4,6 +4,7 @@
 pub mod broker;
 pub mod cli;
 pub mod config;
+pub mod log;
 pub mod message;
 pub mod pipeline;
 pub mod plugin;

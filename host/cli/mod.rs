@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod check;
+mod completions;
 mod new;
 mod produce;
 mod run;
@@ -9,7 +10,6 @@ mod tail;
 mod target;
 mod test;
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -17,8 +17,8 @@ use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
+use crate::log::{self, Format};
 use crate::pipeline::cores;
 use crate::text::printable;
 
@@ -49,6 +49,9 @@ struct Common {
     /// error, warn, info, or debug for a line about every message
     #[arg(long, global = true, value_name = "LEVEL", default_value = "info")]
     log_level: LevelFilter,
+    /// How log lines are written
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
+    log_format: Format,
 }
 
 #[derive(Subcommand)]
@@ -59,21 +62,18 @@ enum Command {
     Test(test::Test),
     Produce(produce::Produce),
     Tail(tail::Tail),
+    Completions(completions::Completions),
 }
 
 pub fn main() -> ExitCode {
     let Cli { command, common } = Cli::parse();
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false);
     // Libraries' lines may hold what ours leave out, such as a URL's query.
     let mut ours = Targets::new().with_target("reprise", common.log_level);
     if matches!(command, Command::Test(_)) && common.log_level < LevelFilter::DEBUG {
         // A test's failures and retries are intended, and its report covers those that are not.
         ours = ours.with_target("reprise::pipeline", LevelFilter::OFF);
     }
-    tracing_subscriber::registry().with(ours).with(lines).init();
+    log::start(ours, common.log_format);
 
     let result = match command {
         Command::Run(run) => block_on(run.execute(&common)),
@@ -82,18 +82,23 @@ pub fn main() -> ExitCode {
         Command::Test(test) => test.execute(&common),
         Command::Produce(produce) => block_on(produce.execute(&common)),
         Command::Tail(tail) => block_on(tail.execute(&common)),
+        Command::Completions(completions) => completions.execute(),
     };
+    log::end_storms();
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            report(&error);
+            report(&error, &common);
             ExitCode::FAILURE
         }
     }
 }
 
-fn report(error: &anyhow::Error) {
+fn report(error: &anyhow::Error, common: &Common) {
     let text = format!("{error:#}");
+    if common.log_format == Format::Json && tracing::enabled!(tracing::Level::ERROR) {
+        return tracing::error!("{text}");
+    }
     let lines: Vec<_> = text.lines().map(printable).collect();
     eprintln!("error: {}", lines.join("\n"));
 }

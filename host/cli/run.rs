@@ -75,7 +75,10 @@ impl Run {
                 .for_each(|(name, tally)| println!("{}: {tally}", printable(name)));
         }
         let last = summary.errors.pop();
-        summary.errors.iter().for_each(super::report);
+        summary
+            .errors
+            .iter()
+            .for_each(|error| super::report(error, common));
         last.map_or(Ok(()), Err)
     }
 }

@@ -1,66 +1,81 @@
 //! Logs what becomes of messages.
 
-use super::journal::Happening;
-use crate::message::{Failure, Frame, Origin};
-use crate::text::Allowance;
+use tracing::Level;
 
-/// A storm of failures is mostly the same line, so this many a second of each kind are enough.
-const LINES_PER_SECOND: u32 = 10;
+use super::journal::Happening;
+use crate::log::Repeat;
+use crate::message::{Failure, Frame, Origin, Trace};
 
 pub(super) struct Lines {
     pipeline: String,
-    retries: Allowance,
-    give_ups: Allowance,
-    stuck: Allowance,
 }
 
 impl Lines {
     pub fn new(pipeline: &str) -> Self {
-        Self {
-            pipeline: pipeline.into(),
-            retries: Allowance::per_second(LINES_PER_SECOND),
-            give_ups: Allowance::per_second(LINES_PER_SECOND),
-            stuck: Allowance::per_second(LINES_PER_SECOND),
-        }
+        let pipeline = pipeline.into();
+        Self { pipeline }
     }
 
     pub fn write(&self, frame: &Frame<'_>, happening: Happening<'_>) {
         use Happening::*;
-        let allowance = match happening {
-            Retrying { .. } => self.retries.take(),
-            GivenUp { .. } => self.give_ups.take(),
-            Stuck { .. } | SkippedStep { .. } => self.stuck.take(),
-            _ => Some(0),
-        };
-        let Some(left_out) = allowance else { return };
-        let left_out = (left_out > 0).then_some(left_out);
         let (pipeline, origin, attempt) = (self.pipeline.as_str(), Origin(frame), frame.attempt);
         macro_rules! log {
-            ($level:ident, $text:literal $(, $($fields:tt)*)?) => {
-                tracing::$level!(pipeline, %origin, $($($fields)*,)? left_out, $text)
+            ($level:ident, $line:literal $(, $($fields:tt)*)?) => {
+                tracing::event!(
+                    Level::$level,
+                    pipeline,
+                    %origin,
+                    $($($fields)*,)?
+                    trace_id = Trace::of(frame.headers).map(Trace::id),
+                    $line
+                )
             };
         }
+        macro_rules! log_news {
+            ($level:ident, $line:literal, ($plugin:expr, $kind:expr, $reason:expr), $($fields:tt)*) => {{
+                let repeat = Repeat {
+                    level: Level::$level,
+                    pipeline: Some(pipeline),
+                    plugin: $plugin,
+                    line: $line,
+                    kind: $kind,
+                    reason: $reason,
+                };
+                if tracing::enabled!(Level::$level) && repeat.is_news() {
+                    let Repeat { plugin, kind, reason, .. } = repeat;
+                    log!($level, $line, $($fields)*, plugin, kind, reason)
+                }
+            }};
+        }
         match happening {
-            Publishing { topic, .. } => log!(debug, "publishing", topic),
-            Handled { outputs } => log!(debug, "handled", attempt, outputs),
-            Dropped { by } => log!(debug, "dropped", by),
-            Deferred { until } => log!(debug, "deferred", %until),
-            Recovered => log!(debug, "recovered"),
+            Publishing { topic, .. } => log!(DEBUG, "publishing", topic),
+            Handled { outputs } => log!(DEBUG, "handled", attempt, outputs),
+            Dropped { by } => log!(DEBUG, "dropped", by),
+            Deferred { until } => log!(DEBUG, "deferred", %until),
+            Recovered => log!(DEBUG, "recovered"),
             Retrying {
                 failure: Failure { kind, reason, .. },
                 at,
-            } => log!(warn, "will retry", attempt, kind, reason, %at),
+            } => log_news!(WARN, "will retry", (None, Some(kind), reason), attempt, %at),
             GivenUp {
                 failure: Failure { kind, reason, .. },
-            } => log!(warn, "gave up", attempts = attempt, kind, reason),
+            } => log_news!(
+                WARN,
+                "gave up",
+                (None, Some(kind), reason),
+                attempts = attempt
+            ),
             Stuck {
                 plugin,
                 reason,
                 until,
-            } => log!(error, "stuck", plugin, reason, next_try = %until),
-            SkippedStep { plugin, reason } => {
-                log!(warn, "skipped an optional recover step", plugin, reason)
-            }
+            } => log_news!(ERROR, "stuck", (Some(plugin), None, reason), next_try = %until),
+            SkippedStep { plugin, reason } => log_news!(
+                WARN,
+                "skipped an optional recover step",
+                (Some(plugin), None, reason),
+                attempts = attempt
+            ),
         }
     }
 }

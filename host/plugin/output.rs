@@ -4,16 +4,20 @@ use std::io;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use tokio::io::AsyncWrite;
+use tracing::level_filters::LevelFilter;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
 use super::bindings::logging::Level;
 use crate::config::Secrets;
-use crate::text::{Allowance, clip, printable};
+use crate::log::{self, Repeat};
+use crate::text::clip;
 
+/// Beyond these, lines that repeat are only counted.
 const LINES_PER_SECOND: u32 = 1000;
 const LONGEST_LINE: usize = 16 << 10;
 /// How much of a call's stderr is kept, to explain a trap.
@@ -33,29 +37,54 @@ impl Log {
             pipeline: pipeline.into(),
             plugin: plugin.into(),
             secrets,
-            allowance: Allowance::per_second(LINES_PER_SECOND),
+            allowance: Allowance(Mutex::new((Instant::now(), 0))),
         })
     }
 
     pub fn write(&self, level: Level, text: &str) {
-        if level == Level::Debug && !tracing::enabled!(tracing::Level::DEBUG) {
-            return;
-        }
-        let Some(left_out) = self.allowance.take() else {
-            return;
+        let level = match level {
+            Level::Debug => tracing::Level::DEBUG,
+            Level::Info => tracing::Level::INFO,
+            Level::Warn => tracing::Level::WARN,
+            Level::Error => tracing::Level::ERROR,
         };
+        if level > LevelFilter::current() {
+            return;
+        }
         let (pipeline, plugin) = (self.pipeline.as_str(), self.plugin.as_str());
-        if left_out > 0 {
-            tracing::warn!(pipeline, plugin, left_out, "the plugin logs too fast");
-        }
         let text = self.secrets.scrub(text);
-        let text = printable(clip(&text, LONGEST_LINE));
-        match level {
-            Level::Debug => tracing::debug!(pipeline, plugin, "{text}"),
-            Level::Info => tracing::info!(pipeline, plugin, "{text}"),
-            Level::Warn => tracing::warn!(pipeline, plugin, "{text}"),
-            Level::Error => tracing::error!(pipeline, plugin, "{text}"),
+        let text = clip(&text, LONGEST_LINE);
+        let repeat = Repeat {
+            level,
+            pipeline: Some(pipeline),
+            plugin: Some(plugin),
+            line: "the plugin logs too fast",
+            kind: None,
+            reason: text,
+        };
+        if self.allowance.take() || repeat.is_news() {
+            log::at!(level, pipeline, plugin, "{text}");
         }
+    }
+}
+
+/// When the current second began, and how many lines it has had.
+pub(super) struct Allowance(Mutex<(Instant, u32)>);
+
+impl Allowance {
+    fn take(&self) -> bool {
+        let (began, used) = &mut *self.0.lock().expect("no holder panics");
+        if began.elapsed() >= Duration::from_secs(1) {
+            (*began, *used) = (Instant::now(), 0);
+        }
+        let has_room = *used < LINES_PER_SECOND;
+        *used += u32::from(has_room);
+        has_room
+    }
+
+    pub fn give_back(&self, lines: u32) {
+        let (_, used) = &mut *self.0.lock().expect("no holder panics");
+        *used = used.saturating_sub(lines);
     }
 }
 

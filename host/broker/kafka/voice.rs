@@ -9,7 +9,8 @@ use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList};
 
 use crate::config::Kafka;
-use crate::text::{Allowance, printable};
+use crate::log::Repeat;
+use crate::text::printable;
 
 /// Parts of the names of properties whose values librdkafka might quote, and must not.
 const SECRET: [&str; 6] = [
@@ -34,7 +35,6 @@ pub type PartitionId = (String, i32);
 #[derive(Clone)]
 pub struct Voice {
     secrets: Arc<[String]>,
-    allowance: Arc<Allowance>,
 }
 
 impl Voice {
@@ -45,7 +45,6 @@ impl Voice {
         };
         Self {
             secrets: broker.properties.iter().filter_map(secret).collect(),
-            allowance: Arc::new(Allowance::per_second(2)),
         }
     }
 
@@ -60,8 +59,17 @@ impl Voice {
     }
 
     pub fn warn(&self, line: &str) {
-        if !NOISE.iter().any(|noise| line.contains(noise)) && self.allowance.take().is_some() {
-            tracing::warn!("kafka: {}", self.tidy(line));
+        let line = self.tidy(line);
+        let repeat = Repeat {
+            level: tracing::Level::WARN,
+            pipeline: None,
+            plugin: None,
+            line: "kafka",
+            kind: None,
+            reason: &line,
+        };
+        if !NOISE.iter().any(|noise| line.contains(noise)) && repeat.is_news() {
+            tracing::warn!("kafka: {line}");
         }
     }
 }
