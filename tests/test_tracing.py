@@ -23,7 +23,7 @@ def sent(request):
 
 
 def test_it_reaches_outputs_retries_dead_letters_and_calls(pipeline, broker, web):
-    """The `http` built-in knows nothing of tracing, and its outputs have no headers of their own."""
+    """The `http` built-in knows nothing of tracing, and gives its outputs no headers."""
 
     def respond(request):
         succeeds = request.body == b"pays" and request.headers["reprise-attempt"] == "2"
