@@ -29,14 +29,22 @@ class Proxy:
             while True:
                 client, _ = listener.accept()
                 self.sockets.append(client)
-                server = socket.create_connection(("127.0.0.1", self.target_port))
-                self.sockets.append(server)
-                for ends in (client, server), (server, client):
-                    threading.Thread(target=copy, args=ends, daemon=True).start()
+                threading.Thread(target=self._serve, args=(client,), daemon=True).start()
+
+    def _serve(self, client):
+        """If the server is away, the client is hung up on."""
+        target = "127.0.0.1", self.target_port
+        with client, suppress(OSError), socket.create_connection(target) as server:
+            replies = threading.Thread(target=copy, args=(server, client), daemon=True)
+            replies.start()
+            copy(client, server)
+            replies.join()
 
 
 def copy(source, sink):
     with suppress(OSError):
+        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         while data := source.recv(1 << 16):
             sink.sendall(data)
+    with suppress(OSError):
         sink.shutdown(socket.SHUT_WR)

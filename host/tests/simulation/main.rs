@@ -3,12 +3,11 @@
 //!
 //! `SEEDS=0..1000000` runs other seeds, and `SEEDS=7..8` reproduces one.
 
-mod history;
 mod world;
 
 use std::ops::Range;
 
-use history::{Violation, check};
+use checker::{Rules, Violation, check};
 use world::{Bug, World};
 
 fn seeds() -> Range<u64> {
@@ -22,7 +21,7 @@ fn seeds() -> Range<u64> {
 fn simulate(seed: u64, bug: Option<Bug>) -> (World, Result<(), Violation>) {
     let mut world = World::new(seed, bug);
     world.run();
-    let verdict = check(&world.chains(), &world.history);
+    let verdict = check(&world.chains(), Rules::default(), &world.history).map(drop);
     (world, verdict)
 }
 

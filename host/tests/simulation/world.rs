@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use checker::{Chains, Event, Host, Id, Sink};
 use fastrand::Rng;
 use reprise::broker::kafka::marks::{Mark, Marks};
 use reprise::config::Order;
@@ -10,8 +11,10 @@ use reprise::schedule::{
     Arrival, Arrivals, BatchLimit, Health, Limits, Outcome, Scheduler, Ticket, Turn,
 };
 
-use crate::history::{Event, Id};
-
+/// One host follows another, so the checker need not tell them apart.
+const HOST: Host = 0;
+/// Confirmations come in any order, as they do from several topics.
+const SINK: Sink = Sink::Others;
 const RETRIES: u32 = 3;
 const FAULTY_STEPS: usize = 400;
 const CALM_STEPS: usize = 20_000;
@@ -95,7 +98,7 @@ impl World {
         world
     }
 
-    pub fn chains(&self) -> BTreeMap<Id, Option<u64>> {
+    pub fn chains(&self) -> Chains {
         let chain = |message: &Message| match self.order {
             Order::Key => message.key.map(|key| key.0),
             Order::Partition => Some(0),
@@ -214,6 +217,7 @@ impl World {
                     id,
                     attempt,
                     at: self.now.0,
+                    host: HOST,
                 });
             }
             self.calls.push(Call {
@@ -247,6 +251,7 @@ impl World {
                     id,
                     attempt,
                     at: self.now.0,
+                    host: HOST,
                 });
             }
             let fails = attempt <= self.log[&id].failures;
@@ -265,10 +270,13 @@ impl World {
                     ..Standing::default()
                 }))
             } else if self.rng.bool() {
-                events.extend([Event::Finished { id }, Event::Stored { id }]);
+                events.extend([
+                    Event::Finished { id, sink: SINK },
+                    Event::Stored { id, sink: SINK },
+                ]);
                 Outcome::Done
             } else {
-                events.push(Event::Finished { id });
+                events.push(Event::Finished { id, sink: SINK });
                 self.publishing.push((call.assignment, ticket, id));
                 if self.has(Bug::SettleBeforeConfirmation) {
                     Outcome::Done
@@ -288,7 +296,7 @@ impl World {
     fn confirm(&mut self) {
         if let Some((assignment, ticket, id)) = take_any(&mut self.rng, &mut self.publishing) {
             if assignment == self.assignment {
-                self.history.push(Event::Stored { id });
+                self.history.push(Event::Stored { id, sink: SINK });
             }
             self.scheduler.confirm(ticket);
         }
@@ -350,13 +358,13 @@ impl World {
         self.calls.clear();
         self.publishing.clear();
         self.scheduler = Scheduler::new(limits(&mut self.rng));
-        self.history.push(Event::Crashed);
+        self.history.push(Event::Crashed { host: HOST });
         self.assign();
     }
 
     fn lose_assignment(&mut self) {
         self.scheduler.end(&[self.assignment]);
-        self.history.push(Event::Crashed);
+        self.history.push(Event::Crashed { host: HOST });
         self.assign();
     }
 }
