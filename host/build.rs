@@ -1,20 +1,15 @@
 //! Prepares what the binary embeds: the built-in plugins, and the files that `reprise new` writes.
 
+#[path = "config/built_ins.rs"]
+mod built_ins;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use built_ins::BUILT_INS;
+
 const TARGET: &str = "wasm32-wasip2";
-const BUILT_INS: [&str; 8] = [
-    "dead-letter",
-    "delay",
-    "exponential",
-    "fixed",
-    "forward",
-    "http",
-    "log",
-    "ttl",
-];
 /// The SDKs' own checks, and what tools leave behind.
 const NOT_FOR_PROJECTS: [&str; 8] = [
     "lint",
@@ -47,7 +42,11 @@ fn main() {
         TARGET,
     ]);
     cargo.arg("--target-dir").arg(&target_dir);
-    cargo.args(BUILT_INS.map(|name| format!("--package=reprise-{name}")));
+    cargo.args(
+        BUILT_INS
+            .iter()
+            .map(|name| format!("--package=reprise-{name}")),
+    );
     for host_only in [
         "CARGO_ENCODED_RUSTFLAGS",
         "RUSTFLAGS",
@@ -59,7 +58,7 @@ fn main() {
     let status = cargo.status().expect("Cargo starts");
     assert!(status.success(), "the built-in plugins did not build");
 
-    let mut table = String::from("[");
+    let mut table = String::from("&[");
     for name in BUILT_INS {
         let file = format!("reprise_{}.wasm", name.replace('-', "_"));
         let path = target_dir.join(TARGET).join("plugin").join(file);

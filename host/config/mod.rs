@@ -1,6 +1,7 @@
 //! `pipelines.toml` as plain, checked data. [`Table`] and [`Value`] read other TOML files too.
 
 mod brokers;
+mod built_ins;
 mod interpolate;
 mod load;
 mod model;
@@ -15,8 +16,8 @@ mod tests;
 mod topics;
 mod value;
 
+pub use built_ins::BUILT_INS;
 pub use model::*;
-pub use plugins::BUILT_INS;
 pub use secrets::{Secrets, shown};
 pub use source::Place;
 pub use table::Table;

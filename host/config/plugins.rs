@@ -8,19 +8,10 @@ use bytesize::ByteSize;
 use url::{Origin, Url};
 
 use super::brokers::is_host_alone;
-use super::{BrokerKind, Code, Mount, Place, Plugin, Sandbox, Secrets, Table, Tls, Value, topics};
+use super::{
+    BUILT_INS, BrokerKind, Code, Mount, Place, Plugin, Sandbox, Secrets, Table, Tls, Value, topics,
+};
 use crate::spelling;
-
-pub const BUILT_INS: [&str; 8] = [
-    "fixed",
-    "exponential",
-    "ttl",
-    "delay",
-    "dead-letter",
-    "log",
-    "http",
-    "forward",
-];
 
 const HOST_KEYS: [&str; 3] = ["plugin", "sandbox", "optional"];
 
@@ -114,7 +105,7 @@ fn code(value: &Value) -> Result<Code> {
     } else if name.contains(['.', '/']) || path.is_file() {
         Ok(Code::File(path))
     } else {
-        let hint = spelling::hint(&name, &BUILT_INS);
+        let hint = spelling::hint(&name, BUILT_INS);
         Err(value.quoting_error(format_args!(
             "this is neither a file's path nor a built-in plugin; {hint}"
         )))

@@ -22,7 +22,7 @@ use crate::message::Clock;
 pub(super) const TICK: Duration = Duration::from_millis(10);
 const LARGEST_FILE: u64 = 256 << 20;
 
-static BUILT_INS: [(&str, &[u8]); 8] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
+static BUILT_INS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
 
 /// Compiles plugins, and holds what their sandboxes share.
 pub struct Runtime {
