@@ -44,19 +44,19 @@ def test_a_call_that_outlasts_the_drain_is_left_for_the_next_host(pipeline, brok
     assert it.run().summary()["handled"] == 1
 
 
-def test_a_stop_with_thousands_of_waiting_keys_repeats_nothing_and_keeps_counts(pipeline, kafka):
+def test_a_stop_with_100_000_waiting_messages_repeats_nothing_and_keeps_counts(pipeline, kafka):
     handler = probe(version="old", quiet=True)
-    it = pipeline(kafka, output=True, handler=handler, retry=fixed(8000, 50), breaker=False)
+    it = pipeline(kafka, output=True, handler=handler, retry=fixed(15_000, 50), breaker=False)
     messages = []
-    for n in range(5000):
-        messages += [scripted(f"w{n}", "version old fail", value="1"), scripted(f"free{n}")]
-        messages += [scripted(f"w{n}", value="2")]
+    for n in range(100_000):
+        messages.append(scripted(f"w{n}", "version old fail", value="1"))
+        if n % 20 == 19:
+            messages += [scripted(f"w{n}", value="2"), scripted(f"free{n}")]
     it.produce(*messages)
     began = now_ms()
     host = it.start()
-    it.wait_for_outputs(5000)
+    host.wait_for(lambda: kafka.ends(it.output)[0] >= 5000, "the free messages' outputs")
     retried = host.stop().summary()["retried"]
-    assert retried > 4000
     assert kafka.read(f"{it.group}.reprise-progress")
 
     handler["version"] = "new"
@@ -65,9 +65,10 @@ def test_a_stop_with_thousands_of_waiting_keys_repeats_nothing_and_keeps_counts(
     assert sorted(keys(outputs)) == sorted(keys(messages))
     assert sum(int(output.header("probe-attempt")) - 1 for output in outputs) == retried
     again = [output for output in outputs if output.header("probe-attempt") != b"1"]
-    assert min(int(output.header("probe-time")) for output in again) >= began + 8000
-    last = {output.key: output.value for output in outputs if output.key.startswith(b"w")}
-    assert set(last.values()) == {b"2"}
+    assert len(again) == 100_000
+    assert min(int(output.header("probe-time")) for output in again) >= began + 15_000
+    last = {output.key: output.value for output in outputs}
+    assert {last[b"w%d" % n] for n in range(19, 100_000, 20)} == {b"2"}
 
 
 def test_a_crash_keeps_the_counts_and_progress_that_were_committed(pipeline, kafka, gate):
