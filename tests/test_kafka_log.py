@@ -11,9 +11,6 @@ DELETED = "the broker deleted messages"
 def test_memory_stays_flat_with_a_million_behind_a_stuck_one(pipeline, kafka, gate, key, codec):
     recover = [gate.probe(recover=gate.step)]
     it = pipeline(kafka, buffer="8MiB", handler=gate.probe(quiet=True), recover=recover)
-    if codec != "none":
-        # A fetch is decompressed whole, and these messages shrink to a fortieth.
-        it.brokers["main"]["properties"]["max.partition.fetch.bytes"] = 65_536
     idle = it.start()
     at_rest = idle.peak_memory_mib()
     idle.stop()

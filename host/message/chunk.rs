@@ -5,6 +5,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Frame, Standing};
 
+/// No source reads a message, or unpacks a batch, that is larger.
+pub const LARGEST_MESSAGE: usize = 64 << 20;
+
 /// One tenure of one partition. The number is never used again, so a late result finds no owner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Assignment(pub u64);

@@ -3,6 +3,7 @@
 mod admin;
 mod commits;
 mod embedded;
+mod fetches;
 mod headers;
 pub mod marks;
 mod native;

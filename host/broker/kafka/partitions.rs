@@ -4,19 +4,22 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::types::RDKafkaErrorCode;
 use tokio::sync::Notify;
 
+use super::fetches::Fetches;
 use super::marks::{Mark, Marks};
 use super::native::{self, Message, Queue};
 use super::pauses::Pauses;
 use super::voice::PartitionId;
 use super::{Consumer, PATIENCE, headers, offsets};
 use crate::broker::{Event, Feed};
-use crate::message::{Assignment, Chunk, Clock, Frame, Headers, KeyHash, Position, Time};
+use crate::message::{
+    Assignment, Chunk, Clock, Frame, Headers, KeyHash, LARGEST_MESSAGE, Position, Time,
+};
 
 const MOST_ROWS: usize = 2048;
 
@@ -25,6 +28,7 @@ pub struct Partitions {
     pub pauses: Pauses,
     consumer: Arc<Consumer>,
     fetched: Queue,
+    fetches: Fetches,
     feed: Feed,
     /// How many messages to take at once, going by the size of the last ones.
     rows: usize,
@@ -82,6 +86,7 @@ impl Partitions {
         Self {
             held: BTreeMap::new(),
             pauses: Pauses::new(consumer.clone()),
+            fetches: Fetches::new(consumer.clone()),
             consumer,
             fetched,
             feed,
@@ -151,7 +156,7 @@ impl Partitions {
     /// Delivers some of what has been fetched. False if there was nothing.
     pub fn pull(&mut self) -> Result<bool> {
         let messages = self.fetched.consume(self.rows);
-        let mut bytes = 0;
+        let (mut bytes, left) = (0, self.fetched.len());
         for run in messages.chunk_by(Message::same_partition) {
             let id = (run[0].topic().into_owned(), run[0].partition());
             if let Some(partition) = self.held.get_mut(&id) {
@@ -165,6 +170,7 @@ impl Partitions {
                 .deliver(run)?;
             }
         }
+        self.fetches.note(&messages, bytes, left);
         if let Some(rows) = (self.feed.chunk_bytes() * messages.len()).checked_div(bytes) {
             self.rows = rows.clamp(1, MOST_ROWS.min(2 * self.rows));
         }
@@ -186,11 +192,7 @@ impl Run<'_> {
         let Tenure::Reading(assignment) = self.partition.tenure else {
             return Ok(0);
         };
-        let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
-        let content: usize = messages
-            .iter()
-            .map(|it| length(it.key()) + length(it.value()))
-            .sum();
+        let content: usize = messages.iter().map(content_size).sum();
         let room = content + messages.len() * (self.partition.overhead + 4);
         let mut chunk = Chunk::new(assignment, messages.len(), room);
         // What comes before a message that cannot be read is delivered all the same.
@@ -239,9 +241,16 @@ impl Run<'_> {
         let Mark::Open(standing) = self.partition.restored.mark(offset, key) else {
             return Ok(());
         };
+        let ((topic, partition), stored) = (self.id, message.stored_headers());
+        let size = content_size(message) + stored.len();
+        ensure!(
+            size <= LARGEST_MESSAGE,
+            "cannot read `{topic}` partition {partition} at offset {offset}: the message is {size} \
+             bytes, and the limit is {} MiB",
+            LARGEST_MESSAGE >> 20
+        );
         headers.clear();
-        if headers::pack(message.stored_headers(), headers).is_none() {
-            let (topic, partition) = self.id;
+        if headers::pack(stored, headers).is_none() {
             bail!("cannot read the headers at offset {offset} of `{topic}` partition {partition}");
         }
         let (timestamp_ms, clock) = message.timestamp();
@@ -266,13 +275,14 @@ impl Run<'_> {
         let ((topic, partition), next) = (self.id, self.partition.next);
         let why = String::from_utf8_lossy(message.value().unwrap_or_default());
         let what = format!("cannot read `{topic}` partition {partition} at offset {next}: {why}");
-        if matches!(
-            error,
-            BadMessage | BadCompression | NotImplemented | Underflow
-        ) {
-            bail!(what);
+        match error {
+            BadCompression => bail!(
+                "{what}; the batch is damaged, or unpacks past the limit of {} MiB",
+                LARGEST_MESSAGE >> 20
+            ),
+            BadMessage | NotImplemented | Underflow => bail!(what),
+            _ => self.consumer.context().voice.warn(&what),
         }
-        self.consumer.context().voice.warn(&what);
         Ok(())
     }
 
@@ -299,6 +309,12 @@ impl Run<'_> {
         self.partition.committed = false;
         self.partition.tenure = Tenure::Resting { until: Time(0) };
     }
+}
+
+#[inline]
+fn content_size(message: &Message) -> usize {
+    let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
+    length(message.key()) + length(message.value())
 }
 
 pub fn report_loss((topic, partition): &PartitionId, from: u64, start: u64) {

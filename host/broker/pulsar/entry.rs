@@ -15,10 +15,8 @@ use super::protobuf::{self, take, take_sized};
 use super::schema::SchemaId;
 use super::tags::{self, Tags};
 use super::{properties, unacked};
-use crate::message::{Frame, Headers, KeyHash};
+use crate::message::{Frame, Headers, KeyHash, LARGEST_MESSAGE};
 
-/// An entry that would unpack to more than this is refused.
-const MAX_UNPACKED: usize = 64 << 20;
 /// About what a frame adds to a message, apart from the topic's name.
 const FRAME_OVERHEAD: usize = 64;
 
@@ -99,8 +97,9 @@ impl Entry {
         }
         let (size, count) = (entry.unpacked_size, entry.count());
         ensure!(
-            size <= MAX_UNPACKED,
-            "it unpacks to {size} bytes, and the limit is {MAX_UNPACKED}"
+            size <= LARGEST_MESSAGE,
+            "it unpacks to {size} bytes, and the limit is {} MiB",
+            LARGEST_MESSAGE >> 20
         );
         ensure!(
             (1..=unacked::MAX_BATCH).contains(&count),

@@ -1,6 +1,8 @@
 //! librdkafka's batch calls, which the `rdkafka` crate does not wrap. They halve the cost of a
 //! message. All of the host's `unsafe` is here.
 
+mod gzip;
+mod live;
 mod message;
 mod queue;
 mod topic;
@@ -17,6 +19,7 @@ use rdkafka::config::NativeClientConfig;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
 
+pub use live::{change_setting, setting};
 pub use message::Message;
 pub use queue::{Event, Queue, commit};
 pub use topic::Topic;
@@ -77,13 +80,22 @@ pub fn rebalance_at_once(host: &dyn Handle) {
 
 /// The start of a partition's log, as of the last fetch.
 pub fn log_start(consumer: &dyn Handle, topic: &str, partition: i32) -> Option<u64> {
+    watermarks(consumer, topic, partition)?.0.try_into().ok()
+}
+
+/// Its end, likewise.
+pub fn log_end(consumer: &dyn Handle, topic: &str, partition: i32) -> Option<u64> {
+    watermarks(consumer, topic, partition)?.1.try_into().ok()
+}
+
+fn watermarks(consumer: &dyn Handle, topic: &str, partition: i32) -> Option<(i64, i64)> {
     let (topic, mut low, mut high) = (CString::new(topic).ok()?, -1, -1);
     // SAFETY: every pointer is to something that outlives the call.
     unsafe {
         let client = consumer.native();
         c::rd_kafka_get_watermark_offsets(client, topic.as_ptr(), partition, &mut low, &mut high);
     }
-    low.try_into().ok()
+    Some((low, high))
 }
 
 fn error_of(code: RDKafkaRespErr) -> Option<RDKafkaErrorCode> {

@@ -63,9 +63,13 @@ impl Queue {
         self
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub fn len(&self) -> usize {
         // SAFETY: the queue is alive.
-        unsafe { c::rd_kafka_queue_length(self.native) == 0 }
+        unsafe { c::rd_kafka_queue_length(self.native) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     /// Makes a `next_event` that is waiting return.
