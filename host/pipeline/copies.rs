@@ -126,7 +126,7 @@ impl Copies<'_> {
 
     fn restore(self, frame: &Frame<'_>, rung: Option<&Rung>) -> Reading {
         let headers = frame.headers;
-        let copy = match ours(frame) {
+        let copy = match ours(frame, self.protocol) {
             Some(copy) if headers.last(DESTINATION) == Some(frame.topic) => Some(copy),
             // Java leaves an earlier subscription's name in place, so a default topic's name counts more.
             _ if self.protocol == Protocol::Pulsar => rung.and_then(|rung| {
@@ -191,7 +191,7 @@ struct Copy<'a> {
     standing: Standing,
 }
 
-fn ours<'a>(frame: &Frame<'a>) -> Option<Copy<'a>> {
+fn ours<'a>(frame: &Frame<'a>, protocol: Protocol) -> Option<Copy<'a>> {
     let headers = frame.headers;
     let clock = text(headers, CLOCK)?;
     let origin = Frame {
@@ -210,7 +210,10 @@ fn ours<'a>(frame: &Frame<'a>) -> Option<Copy<'a>> {
         ..Standing::default()
     };
     // A Java consumer that has had the subscription since then keeps our headers and updates its own.
-    if let Some(javas) = javas(frame).filter(|it| it.standing.attempts > standing.attempts) {
+    // On Kafka such headers are the message's own.
+    if protocol == Protocol::Pulsar
+        && let Some(javas) = javas(frame).filter(|it| it.standing.attempts > standing.attempts)
+    {
         (standing.attempts, standing.due) = (javas.standing.attempts, javas.standing.due);
     }
     Some(Copy {
