@@ -13,6 +13,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 pub(super) type Span = Range<usize>;
 
 const LARGEST_FILE: u64 = 1 << 20;
+const LONGEST_QUOTED_LINE: usize = 1000;
 
 /// A file's text, without its byte-order mark.
 pub(super) fn read_text(path: &Path) -> Result<String> {
@@ -69,6 +70,10 @@ impl Source {
         message: impl Display,
     ) -> anyhow::Error {
         let (line, start) = self.line_of(span.start);
+        let length = self.text[start..].lines().next().map_or(0, str::len);
+        if length > LONGEST_QUOTED_LINE {
+            return self.error_at(span.start, message);
+        }
         let (quoted, marked) = self.quote(start, span, public);
         let snippet = Snippet::source(&quoted)
             .line_start(line)

@@ -12,6 +12,8 @@ use super::value::Data;
 use super::{Place, Value};
 use crate::spelling;
 
+const DEEPEST: usize = 64;
+
 /// Call [`Table::only`] first, then [`Table::optional`] or [`Table::required`] for each key.
 pub struct Table {
     entries: Vec<Value>,
@@ -44,13 +46,15 @@ impl Table {
         };
         let root = DeTable::parse(text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            source.error_at(
-                offset,
-                format_args!("this is not valid TOML: {}", error.message()),
-            )
+            match error.message() {
+                message if message.contains("recurs") => too_deep(offset, &source),
+                message => {
+                    source.error_at(offset, format_args!("this is not valid TOML: {message}"))
+                }
+            }
         })?;
         let root = DeValue::Table(root.into_inner());
-        survey(&root, 0..0, &mut source);
+        survey(&root, 0..0, 0, &mut source)?;
         let source = Arc::new(source);
         Ok(Self::new(
             root.as_table().unwrap_or(&DeTable::new()),
@@ -141,18 +145,30 @@ impl Table {
     }
 }
 
-/// Notes where the keys and scalar values are.
-fn survey(value: &DeValue, span: Span, source: &mut Source) {
+/// Notes where the keys and scalar values are. The parser limits dotted keys and brackets each
+/// alone, and together they could overflow the stack.
+fn survey(value: &DeValue, span: Span, depth: usize, source: &mut Source) -> Result<()> {
     match value {
-        DeValue::Table(table) => table.iter().for_each(|(key, value)| {
+        _ if depth > DEEPEST => Err(too_deep(span.start, source)),
+        DeValue::Table(table) => table.iter().try_for_each(|(key, value)| {
             source.keys.push(key.span());
-            survey(value.get_ref(), value.span(), source);
+            survey(value.get_ref(), value.span(), depth + 1, source)
         }),
         DeValue::Array(items) => items
             .iter()
-            .for_each(|item| survey(item.get_ref(), item.span(), source)),
-        _ => source.values.push(span),
+            .try_for_each(|item| survey(item.get_ref(), item.span(), depth + 1, source)),
+        _ => {
+            source.values.push(span);
+            Ok(())
+        }
     }
+}
+
+fn too_deep(offset: usize, source: &Source) -> anyhow::Error {
+    source.error_at(
+        offset,
+        format_args!("values are nested more than {DEEPEST} deep"),
+    )
 }
 
 fn own(key: &str, key_span: Span, value: &toml::Spanned<DeValue>, source: &Arc<Source>) -> Value {

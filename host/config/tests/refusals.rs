@@ -195,7 +195,7 @@ fn mistakes_in_the_whole_file_are_named() {
         &format!("{}[brokers.other]\n{PULSAR}", file(KAFKA, "")),
         "`broker` is missing",
     );
-    assert_refused(&format!("a = {}", "[".repeat(100_000)), "not valid TOML");
+    assert_refused(&format!("a = {}", "[".repeat(100_000)), "nested more than");
 }
 
 #[test]
