@@ -15,7 +15,7 @@ use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
 
 use super::Plugin;
 use super::instance::guarded;
-use super::sandbox::{LARGEST_RESULT, Sandbox};
+use super::sandbox::{Exceeded, LARGEST_RESULT, Sandbox};
 use crate::message::{Failure, Frame, Headers, failure, kind};
 
 /// `EX_DATAERR` of sysexits.h.
@@ -49,6 +49,7 @@ impl Plugin {
         let (mut frames, mut answers) = (Reader::new(frames), Vec::new());
         let mut last_handled = true;
         while !frames.is_empty() {
+            Exceeded::check_answers(&answers).map_err(|it| failure(kind::TRAP, it.to_string()))?;
             let frame = Frame::read(&mut frames).expect("the host wrote it");
             if frame.follows && !last_handled {
                 Reply::Skipped.write(&mut answers);

@@ -113,6 +113,11 @@ fn fault(
                 format!("the plugin wanted {wanted}, which is over its limit"),
             )
         }
+        Some(Exceeded::Result) => (kind::TRAP, Exceeded::Result.to_string()),
+        // wasmtime keeps this error's type to itself.
+        None if error.root_cause().to_string().contains("for hostcalls") => {
+            (kind::TRAP, Exceeded::Result.to_string())
+        }
         // A panic's message goes to stderr, and says more than the trap that follows it.
         None if !last_words.is_empty() => (
             kind::TRAP,

@@ -31,6 +31,17 @@ pub(super) enum Exceeded {
     Time,
     #[error("it ran out of memory")]
     Memory,
+    #[error("the plugin's result is over the limit of {} MiB", LARGEST_RESULT >> 20)]
+    Result,
+}
+
+impl Exceeded {
+    /// Calls that serve one batch share the limit of one call. Ask before each.
+    pub fn check_answers(so_far: &[u8]) -> Result<(), Self> {
+        (so_far.len() <= LARGEST_RESULT)
+            .then_some(())
+            .ok_or(Self::Result)
+    }
 }
 
 /// All that one instance can reach.

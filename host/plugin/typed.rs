@@ -4,7 +4,7 @@ use reprise_frames::{Clock, Content, Output, Reader, Reply, Verdict};
 use wasmtime::Store;
 
 use super::bindings::{filter, handler, types};
-use super::sandbox::Sandbox;
+use super::sandbox::{Exceeded, Sandbox};
 use crate::message::{Failure, Frame, Headers};
 
 pub(super) async fn check_each(
@@ -15,6 +15,7 @@ pub(super) async fn check_each(
 ) -> wasmtime::Result<Vec<u8>> {
     let (mut frames, mut answers) = (Reader::new(frames), Vec::new());
     while !frames.is_empty() {
+        Exceeded::check_answers(&answers)?;
         let message = message(group, &Frame::read(&mut frames)?);
         let verdict = match guest.call_check(&mut *store, &message).await? {
             filter::Verdict::Pass => Verdict::Pass,
@@ -36,6 +37,7 @@ pub(super) async fn handle_each(
     let (mut frames, mut answers) = (Reader::new(frames), Vec::new());
     let mut last_handled = true;
     while !frames.is_empty() {
+        Exceeded::check_answers(&answers)?;
         let frame = Frame::read(&mut frames)?;
         if frame.follows && !last_handled {
             Reply::Skipped.write(&mut answers);
