@@ -4,6 +4,8 @@
 pub mod broker;
 pub mod cli;
 pub mod config;
+#[cfg(test)]
+mod fuzz;
 pub mod log;
 pub mod message;
 pub mod pipeline;

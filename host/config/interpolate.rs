@@ -38,7 +38,7 @@ pub(super) fn expand(
 
 /// Expands `text` from the environment and from files in `directory`.
 pub(super) fn interpolate(text: &str, directory: &Path, secrets: &mut Secrets) -> Result<String> {
-    expand(text, |reference| {
+    let expanded = expand(text, |reference| {
         let value = match reference.strip_prefix("file:") {
             Some(path) => read_text(&directory.join(path.trim()))?
                 .trim_end_matches(['\r', '\n'])
@@ -47,7 +47,9 @@ pub(super) fn interpolate(text: &str, directory: &Path, secrets: &mut Secrets) -
         };
         secrets.insert(&value);
         Ok(value)
-    })
+    })?;
+    secrets.insert_credentials(&expanded);
+    Ok(expanded)
 }
 
 /// As in a shell, a default also stands in for an empty variable.

@@ -4,40 +4,59 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use crate::text::clip;
+
 const MASK: &str = "***";
 
 /// A shorter value is hidden only as a whole word, or `${RETRIES}` would turn 503 into `50***`.
 const SHORT: usize = 4;
 
-/// Values that were interpolated, in the spellings in which a plugin is likely to repeat them.
+/// A shorter value in a query, such as `json`, is unlikely to be a credential.
+const QUERY_VALUE: usize = 8;
+
+/// Values that were interpolated, and the credentials in URLs, in the spellings in which a plugin is likely to repeat them.
 #[derive(Clone, Default, PartialEq)]
 pub struct Secrets(BTreeSet<String>);
 
 impl Secrets {
     pub fn insert(&mut self, value: &str) {
-        let mut parts = vec![value.to_owned()];
+        self.insert_spellings(value);
         // A plugin's output is logged line by line.
-        parts.extend(
-            value
-                .lines()
-                .map(|line| line.trim().to_owned())
-                .filter(|line| line.len() >= SHORT),
-        );
-        if let Ok(url) = url::Url::parse(value) {
-            parts.extend(
-                [url.password(), url.query()]
-                    .into_iter()
-                    .flatten()
-                    .map(str::to_owned),
-            );
+        let lines = value.lines().map(str::trim);
+        lines
+            .filter(|line| line.len() >= SHORT)
+            .for_each(|line| self.insert_spellings(line));
+        self.insert_credentials(value);
+    }
+
+    /// Those of `text`, if it is a URL.
+    pub fn insert_credentials(&mut self, text: &str) {
+        let Some(url) = Url::parse(text).ok().filter(Url::has_host) else {
+            return;
+        };
+        // A name without a password is a token.
+        let credential = url.password().unwrap_or(url.username());
+        for written in [credential, url.query().unwrap_or_default()] {
+            self.insert_spellings(written);
+            self.insert_spellings(&percent_decode_str(written).decode_utf8_lossy());
         }
-        for part in parts.into_iter().filter(|part| !part.trim().is_empty()) {
-            let json = serde_json::Value::from(part.as_str()).to_string();
-            let encoded: String = url::form_urlencoded::byte_serialize(part.as_bytes()).collect();
-            let escaped = json[1..json.len() - 1].to_owned();
-            self.0
-                .extend([escaped, encoded.replace('+', "%20"), encoded, part]);
+        url.query_pairs()
+            .filter(|(_, value)| value.len() >= QUERY_VALUE)
+            .for_each(|(_, value)| self.insert_spellings(&value));
+    }
+
+    fn insert_spellings(&mut self, secret: &str) {
+        if secret.trim().is_empty() {
+            return;
         }
+        let json = serde_json::Value::from(secret).to_string();
+        let encoded: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+        let escaped = json[1..json.len() - 1].to_owned();
+        self.0
+            .extend([escaped, encoded.replace('+', "%20"), encoded, secret.into()]);
     }
 
     pub fn merge(&mut self, other: &Secrets) {
@@ -46,13 +65,26 @@ impl Secrets {
 
     /// `text`, with `***` in place of every secret.
     pub fn scrub<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.scrub_start(text, text.len())
+    }
+
+    /// At most `bytes` of that. It reads little further, however long `text` is.
+    pub fn scrub_clipped(&self, text: &str, bytes: usize) -> String {
+        clip(&self.scrub_start(text, bytes), bytes).into()
+    }
+
+    fn scrub_start<'a>(&self, text: &'a str, bytes: usize) -> Cow<'a, str> {
+        let start = clip(text, bytes);
+        // A secret may lie across the cut.
+        let search = |secret: &String| clip(text, start.len() + secret.len());
         let mut found: Vec<_> = self
             .0
             .iter()
-            .flat_map(|secret| occurrences(secret, text))
+            .flat_map(|secret| occurrences(secret, search(secret)))
+            .filter(|range| range.start < start.len())
             .collect();
         if found.is_empty() {
-            return Cow::Borrowed(text);
+            return Cow::Borrowed(start);
         }
         found.sort_by_key(|range| range.start);
         let (mut scrubbed, mut done) = (String::new(), 0);
@@ -62,7 +94,7 @@ impl Secrets {
             }
             done = done.max(range.end);
         }
-        Cow::Owned(scrubbed + &text[done..])
+        Cow::Owned(scrubbed + start.get(done..).unwrap_or_default())
     }
 }
 

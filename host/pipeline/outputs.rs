@@ -1,5 +1,8 @@
 //! Gathers what a call wants published, topic by topic.
 
+#[cfg(test)]
+mod fuzzed;
+
 use reprise_frames::{Content, Malformed, Output, Reader};
 
 use super::outbox::{Confirmation, Effort, Outbox};

@@ -26,7 +26,6 @@ pub use runtime::Runtime;
 
 use crate::config::{self, Secrets};
 use crate::message::{Failure, Frame, failure, frame_of, kind};
-use crate::text::clip;
 use instance::{Export, Instance, guarded};
 use sandbox::Sandbox;
 
@@ -157,8 +156,7 @@ impl Plugin {
 
     /// Bounds a failure that this plugin reported, and scrubs secrets from it.
     pub fn tidy(&self, failure: &mut Failure) {
-        let tidy =
-            |text: &mut String, limit| *text = clip(&self.log.secrets.scrub(text), limit).into();
+        let tidy = |text: &mut String, limit| *text = self.log.secrets.scrub_clipped(text, limit);
         tidy(&mut failure.kind, LONGEST_KIND);
         tidy(&mut failure.reason, LONGEST_REASON);
         if let Some(backtrace) = &mut failure.backtrace {

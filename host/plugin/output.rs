@@ -15,7 +15,6 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 use super::bindings::logging::Level;
 use crate::config::Secrets;
 use crate::log::{self, Repeat};
-use crate::text::clip;
 
 /// Beyond these, lines that repeat are only counted.
 const LINES_PER_SECOND: u32 = 1000;
@@ -52,8 +51,7 @@ impl Log {
             return;
         }
         let (pipeline, plugin) = (self.pipeline.as_str(), self.plugin.as_str());
-        let text = self.secrets.scrub(text);
-        let text = clip(&text, LONGEST_LINE);
+        let text = &*self.secrets.scrub_clipped(text, LONGEST_LINE);
         let repeat = Repeat {
             level,
             pipeline: Some(pipeline),

@@ -60,4 +60,33 @@ mod tests {
             assert_eq!(pack(&STORED[..length], &mut Vec::new()), None);
         }
     }
+
+    mod fuzzed {
+        use super::*;
+
+        fn store(headers: Headers<'_>) -> Vec<u8> {
+            let number = |number: i32| postcard::to_stdvec(&number).unwrap();
+            let field = |bytes: Option<&[u8]>| {
+                let length = number(bytes.map_or(-1, |it| it.len() as i32));
+                [&length, bytes.unwrap_or_default()].concat()
+            };
+            let mut stored = number(headers.iter().count() as i32);
+            for (name, value) in headers.iter() {
+                stored.extend([field(Some(name.as_bytes())), field(value)].concat());
+            }
+            stored
+        }
+
+        #[test]
+        fn any_kafka_headers_are_refused_or_kept() {
+            crate::fuzz::check(&[STORED], |stored| {
+                let (mut packed, mut again) = (Vec::new(), Vec::new());
+                if pack(stored, &mut packed).is_some() {
+                    assert!(packed.len() <= 4 * stored.len());
+                    pack(&store(Headers::new(&packed)), &mut again).unwrap();
+                    assert_eq!(again, packed);
+                }
+            });
+        }
+    }
 }

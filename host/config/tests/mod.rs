@@ -1,3 +1,4 @@
+mod fuzzed;
 mod reading;
 mod refusals;
 mod secrecy;

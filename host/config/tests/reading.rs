@@ -177,12 +177,6 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn escaped_text_expands_to_itself(text in "[${}:a-cé-]{0,20}") {
-        let expanded = expand(&text.replace("${", "$${"), |_| unreachable!());
-        prop_assert_eq!(expanded.unwrap(), text);
-    }
-
-    #[test]
     fn each_reference_is_replaced_once(parts in prop::collection::vec(("([${}é]{0,4} )?", "[${}A]{0,6}"), 0..6)) {
         let (mut text, mut expected) = (String::new(), String::new());
         for (index, (literal, value)) in parts.iter().enumerate() {
@@ -191,15 +185,5 @@ proptest! {
         }
         let expanded = expand(&text, |index| Ok(parts[index.parse::<usize>()?].1.clone()));
         prop_assert_eq!(expanded.unwrap(), expected);
-    }
-
-    #[test]
-    fn a_damaged_file_is_read_or_refused_with_its_position(at in 0..400_usize, cut in 0..4_usize, with in "[\\[\\]{}'\"=,.#$\r\n\té0a]{0,3}") {
-        let mut text = file(KAFKA, "recover = [\n  { plugin = 'log', a.b = '''x\ny''' }, # why\n]\nrate = '1/s'");
-        let at = at % (text.len() - cut);
-        text.replace_range(at..at + cut, &with);
-        if let Err(error) = parse(&text) {
-            prop_assert!(error.to_string().contains("pipelines.toml:"), "{}", error);
-        }
     }
 }

@@ -122,3 +122,24 @@ fn addresses_are_shown_without_credentials_or_query() {
         assert_eq!(shown(given), expected);
     }
 }
+
+#[test]
+fn a_secret_across_the_cut_leaves_no_part_behind() {
+    let mut secrets = Secrets::default();
+    secrets.insert("hunter2");
+    assert_eq!(
+        secrets.scrub_clipped("pin: hunter2 is wrong", 10),
+        "pin: ***"
+    );
+}
+
+#[test]
+fn the_credentials_of_a_url_are_scrubbed_though_it_was_typed_in() {
+    let lines =
+        "handler = { plugin = 'a.wasm', url = 'https://me:p%40ss@a/?as=json&key=hunter222' }";
+    let secrets = pipeline(lines).handler.secrets;
+    assert_eq!(
+        secrets.scrub("me, p@ss, json, hunter222"),
+        "me, ***, json, ***"
+    );
+}

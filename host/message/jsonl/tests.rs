@@ -165,15 +165,55 @@ proptest! {
         let (partition, timestamp) = (Some(partition), Some(Time(timestamp_ms)));
         prop_assert_eq!(line(&text), Line { number: 1, key, value, headers, partition, timestamp });
     }
+}
+
+mod fuzzed {
+    use serde_json::Value;
+
+    use super::*;
 
     #[test]
-    fn a_damaged_line_is_refused_or_read_as_serde_reads_it(at in 0..60_usize, cut in 0..3_usize, with in r#"[\[\]{}",:\\ 1é-]{0,3}"#) {
-        let mut text = r#"{"key": [1, {"a": "b\" "}], "headers": {"a": 1}, "value": "text"}"#.to_owned();
-        text.replace_range(at..at + cut, &with);
-        if let Some(Ok(read)) = read(text.as_bytes()).next() {
-            let json: serde_json::Value = serde_json::from_str(&text).unwrap();
-            prop_assert_eq!(&serde_json::from_slice::<serde_json::Value>(&read.key.unwrap()).unwrap(), &json["key"]);
-            prop_assert_eq!(read.value.as_deref(), json["value"].as_str().map(str::as_bytes));
+    fn any_json_line_is_refused_or_read_as_serde_reads_it() {
+        let samples = [
+            r#"{"key": [1, {"a": "b\" "}], "headers": {"a": 1, "b": null}, "value": "é\u00e9"}"#,
+            r#"{"headers": [{"name": "a", "value_base64": "/w=="}], "key_base64": "YQ"}"#,
+            "\u{feff}{\"partition\": 1, \"timestamp\": -1, \"value\": 1.10}\r\n\n{}",
+        ];
+        crate::fuzz::check(&samples, |bytes| {
+            let texts: Vec<_> = bytes.split(|&byte| byte == b'\n').collect();
+            for found in read(bytes).flatten() {
+                let text = str::from_utf8(texts[found.number - 1]).unwrap();
+                assert_agrees_with_serde(&found, text.trim_start_matches('\u{feff}'));
+                let record = found.record();
+                let again = line(&written(&Frame {
+                    key: record.key,
+                    value: record.value,
+                    headers: record.headers,
+                    ..Frame::default()
+                }));
+                assert_eq!(
+                    (again.key, again.value, again.headers),
+                    (found.key, found.value, found.headers)
+                );
+            }
+        });
+    }
+
+    fn assert_agrees_with_serde(found: &Line, text: &str) {
+        // serde refuses a huge number and deep nesting, which are kept here as they were typed.
+        let Ok(json) = serde_json::from_str::<Value>(text) else {
+            return;
+        };
+        for (name, bytes) in [("key", &found.key), ("value", &found.value)] {
+            match (&json[name], bytes.as_deref()) {
+                (Value::Null, _) if json[format!("{name}_base64")].is_string() => {}
+                (Value::Null, bytes) => assert_eq!(bytes, None),
+                (Value::String(text), bytes) => assert_eq!(bytes, Some(text.as_bytes())),
+                (other, bytes) => assert_eq!(
+                    other,
+                    &serde_json::from_slice::<Value>(bytes.unwrap()).unwrap()
+                ),
+            }
         }
     }
 }

@@ -1,8 +1,5 @@
 use std::time::Duration;
 
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
-
 use super::*;
 use crate::message::frame_of;
 
@@ -178,18 +175,61 @@ fn a_dead_letter_keeps_its_own_origin_through_a_retry() {
     assert_eq!(frame_of(&frame).headers.as_bytes(), own);
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+mod fuzzed {
+    use super::*;
 
+    /// An input has `name=value` on each line.
     #[test]
-    fn no_header_chooses_a_topic_or_reaches_a_plugin(
-        name in prop::sample::select([&RELEASED.map(|it| it.0)[..], &java::ALL].concat()),
-        value in ".{0,8}|-?[0-9]{1,20}|-9223372036854775808|9223372036854775807",
-        protocol in prop::sample::select(vec![Protocol::Kafka, Protocol::Pulsar]),
-    ) {
-        if let Reading::Restored(frame, _) = read(protocol, RUNG, &released_with((name, &value))) {
-            prop_assert_eq!(frame_of(&frame).topic, b"orders");
-            prop_assert!(frame_of(&frame).headers.iter().all(|(name, _)| !name.starts_with(PREFIX)));
-        }
+    fn no_retry_header_chooses_a_topic_or_reaches_a_plugin() {
+        let lines = |headers: &[(&str, &str)]| -> String {
+            let line = |(name, value): &(&str, &str)| format!("{name}={value}\n");
+            headers.iter().map(line).collect()
+        };
+        let javas = java::ALL.map(|name| (name, "7"));
+        let samples = [
+            lines(&RELEASED),
+            lines(&javas),
+            lines(&[&RELEASED[..], &javas, &[(KEPT_ORIGIN, "true")]].concat()),
+            lines(&released_with((DUE, "9223372036854775807"))),
+            lines(&released_with((TIMESTAMP, "-9223372036854775808"))),
+            lines(&released_with((ATTEMPTS, "4294967295"))),
+        ];
+        crate::fuzz::check(&samples, |bytes| {
+            let text = String::from_utf8_lossy(bytes);
+            let headers: Vec<_> = text.lines().filter_map(|it| it.split_once('=')).collect();
+            for protocol in [Protocol::Kafka, Protocol::Pulsar] {
+                for topic in [RUNG, "orders"] {
+                    if let Reading::Restored(frame, _) = read(protocol, topic, &headers) {
+                        let frame = frame_of(&frame);
+                        assert_eq!(frame.topic, b"orders");
+                        assert!(frame.headers.iter().all(|it| !it.0.starts_with(PREFIX)));
+                        assert_a_copy_keeps_its_standing(protocol, &frame);
+                    }
+                }
+            }
+        });
+    }
+
+    /// Whatever headers the message has of its own.
+    fn assert_a_copy_keeps_its_standing(protocol: Protocol, frame: &Frame<'_>) {
+        let standing = Standing {
+            attempts: 1,
+            due: Time(WRITTEN + 1000),
+            on_copy: true,
+            ..Standing::default()
+        };
+        let copies = Copies {
+            protocol,
+            group: "billing",
+            sources: &[],
+        };
+        let written = copies.headers(frame, &standing, RUNG, Time(WRITTEN));
+        let written: Vec<_> = Headers::new(&written)
+            .iter()
+            .map(|(name, value)| (name, str::from_utf8(value.unwrap()).unwrap()))
+            .collect();
+        let (again, read) = restored(read(protocol, RUNG, &written));
+        assert_eq!(read.as_deref(), Some(&standing));
+        assert_eq!(frame_of(&again).offset, frame.offset);
     }
 }

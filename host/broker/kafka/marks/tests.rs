@@ -153,15 +153,43 @@ proptest! {
             prop_assert_ne!(read.mark(message.position.0, message.key), Mark::Settled);
         }
     }
+}
+
+mod fuzzed {
+    use super::*;
 
     #[test]
-    fn damaged_marks_are_refused_or_usable(damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..6)) {
-        let mut bytes = sample().to_bytes();
-        for (index, byte) in damage {
-            *index.get_mut(&mut bytes) = byte;
-        }
-        if let Some(marks) = Marks::from_bytes(&bytes) {
-            prop_assert_eq!(Marks::from_bytes(&marks.to_bytes()), Some(marks));
+    fn any_commit_metadata_is_ignored_or_usable() {
+        let samples = [sample().to_bytes(), Marks::at(u64::MAX).to_bytes()];
+        crate::fuzz::check(&samples, |bytes| {
+            let Some(marks) = Marks::from_bytes(bytes) else {
+                return;
+            };
+            assert_eq!(Marks::from_bytes(&marks.to_bytes()).as_ref(), Some(&marks));
+            let middle = marks.base.midpoint(marks.reach);
+            let (mut skipped, mut cut) = (marks.clone(), marks.clone());
+            skipped.skip_to(middle);
+            cut.cut_at(middle);
+            let advanced = marks.after(Progress {
+                assignment: Assignment(0),
+                read: Position(middle),
+                settled: Position(middle),
+                unsettled: Vec::new(),
+            });
+            for marks in [marks, skipped, cut, advanced] {
+                assert_survives_a_commit(&marks, bytes.len());
+            }
+        });
+    }
+
+    fn assert_survives_a_commit(marks: &Marks, limit: usize) {
+        let text = marks.to_metadata(limit, None).text;
+        assert!(text.len() <= limit);
+        let read = Marks::from_metadata(&text, marks.base).map_or(Marks::at(marks.base), |it| it.0);
+        let open = marks.open.keys().map(|&offset| (offset, None));
+        let blocked = marks.keys.iter().map(|(&key, &first)| (first, Some(key)));
+        for (offset, key) in open.chain(blocked) {
+            assert_ne!(read.mark(offset, key), Mark::Settled);
         }
     }
 }

@@ -77,24 +77,24 @@ fn only_neighbours_of_one_key_share_an_entry_and_it_bears_that_key() {
     assert_eq!(metadata.num_messages_in_batch, Some(2));
 }
 
+fn compressed(bytes: &[u8]) -> [(CompressionType, Vec<u8>); 4] {
+    let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::default());
+    zlib.write_all(bytes).and_then(|()| zlib.flush()).unwrap();
+    let lz4 = lz4::block::compress(bytes, None, false).unwrap();
+    let zstd = zstd::bulk::compress(bytes, 0).unwrap();
+    let snappy = snap::raw::Encoder::new().compress_vec(bytes).unwrap();
+    [
+        (CompressionType::Lz4, lz4),
+        (CompressionType::Zlib, zlib.get_ref().clone()),
+        (CompressionType::Zstd, zstd),
+        (CompressionType::Snappy, snappy),
+    ]
+}
+
 #[test]
 fn each_codec_is_read_and_must_give_the_stated_size() {
     let value = [b'x'; 1_000];
-    let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::default());
-    zlib.write_all(&value).and_then(|()| zlib.flush()).unwrap();
-    let snappy = snap::raw::Encoder::new().compress_vec(&value).unwrap();
-    for (codec, packed) in [
-        (
-            CompressionType::Lz4,
-            lz4::block::compress(&value, None, false).unwrap(),
-        ),
-        (CompressionType::Zlib, zlib.get_ref().clone()),
-        (
-            CompressionType::Zstd,
-            zstd::bulk::compress(&value, 0).unwrap(),
-        ),
-        (CompressionType::Snappy, snappy),
-    ] {
+    for (codec, packed) in compressed(&value) {
         let read = |size| {
             unpack(foreign(&packed, |metadata| {
                 metadata.set_compression(codec);
@@ -186,5 +186,68 @@ proptest! {
         let unchecked = pack(&[record; 3]).split_off(6);
         prop_assert!(unpack(unchecked.clone()).is_ok());
         prop_assert!(unpack(unchecked[..cut.index(unchecked.len())].to_vec()).is_err());
+    }
+}
+
+mod fuzzed {
+    use super::*;
+
+    fn samples() -> Vec<Vec<u8>> {
+        let (mut headers, mut extra) = (Vec::new(), Vec::new());
+        for value in [Some(&b"\xff"[..]), None, Some(b"web")] {
+            Headers::push(&mut headers, "source", value);
+        }
+        let details = Extra {
+            key_is_base64: true,
+            ordering_key: Some(b"o"),
+            event_time: Some(7),
+            schema: None,
+        };
+        details.write(&mut extra);
+        let record = Record {
+            value: Some(b"value"),
+            headers: Headers::new(&headers),
+            key_extra: &extra,
+            value_extra: &extra,
+            ..keyed("k")
+        };
+        // Without the checksum, which would refuse every change.
+        let unchecked = |records: &[Record<'_>]| pack(records).split_off(6);
+        let batch = unchecked(&[record, keyed("k"), Record::default()]);
+        let mut payload = &batch[..];
+        take_sized(&mut payload).unwrap();
+        let compress = |(codec, packed): (CompressionType, Vec<u8>)| {
+            foreign(&packed, |metadata| {
+                metadata.set_compression(codec);
+                metadata.uncompressed_size = Some(payload.len() as u32);
+                metadata.num_messages_in_batch = Some(3);
+            })
+        };
+        let mut samples = compressed(payload).map(compress).to_vec();
+        samples.extend([pack(&[record]), unchecked(&[record]), batch]);
+        samples
+    }
+
+    #[test]
+    fn any_pulsar_entry_is_refused_or_can_be_published_again() {
+        crate::fuzz::check(&samples(), |bytes| {
+            for frame in unpack(bytes.to_vec()).unwrap_or_default() {
+                let frame = frame_of(&frame);
+                let record = Record {
+                    key: frame.key,
+                    value: frame.value,
+                    headers: frame.headers,
+                    key_extra: frame.extra,
+                    value_extra: frame.extra,
+                    ..Record::default()
+                };
+                let again = unpack(pack(&[record])).unwrap();
+                let again = frame_of(&again[0]);
+                assert_eq!(
+                    (again.key, again.value, again.headers),
+                    (frame.key, frame.value, frame.headers)
+                );
+            }
+        });
     }
 }
