@@ -1,6 +1,7 @@
 //! Asks about topics, and creates them.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -27,6 +28,8 @@ pub struct Admin {
     voice: Voice,
     /// The embedded broker has no admin API.
     embedded: bool,
+    /// Topics that were made a moment ago, perhaps, so that some brokers have not heard of them.
+    provided: Mutex<HashSet<String>>,
 }
 
 impl Admin {
@@ -40,6 +43,7 @@ impl Admin {
             log,
             voice,
             embedded: false,
+            provided: Mutex::default(),
         };
         let mut complaint = None;
         for _ in 0..PATIENCE.as_secs() {
@@ -59,8 +63,11 @@ impl Admin {
 
     pub async fn describe(&self, topic: &str) -> Result<Option<Topic>> {
         let (client, name) = (self.client.clone(), topic.to_owned());
-        let count =
-            tokio::task::spawn_blocking(move || offsets::partition_count(client.inner(), &name));
+        let count = match self.provided().contains(topic) {
+            true => offsets::partition_count_once_known,
+            false => offsets::partition_count,
+        };
+        let count = tokio::task::spawn_blocking(move || count(client.inner(), &name));
         let count = count.await?;
         let complaint = self.complaints().pop();
         let count = count.map_err(|error| match complaint {
@@ -114,7 +121,9 @@ impl Admin {
         partitions: u32,
         config: &[(&str, &str)],
     ) -> Result<()> {
-        if self.describe(topic).await?.is_some() {
+        let exists = self.describe(topic).await?.is_some();
+        self.provided().insert(topic.to_owned());
+        if exists {
             return Ok(());
         }
         let replicas = TopicReplication::Fixed(BROKERS_DEFAULT);
@@ -139,6 +148,10 @@ impl Admin {
         tokio::time::timeout(PATIENCE, known)
             .await
             .context("the new topic did not appear")
+    }
+
+    fn provided(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.provided.lock().expect("no holder panics")
     }
 
     /// The errors that librdkafka has logged since the last call.

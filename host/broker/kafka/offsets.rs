@@ -1,5 +1,7 @@
 //! Blocking questions about partitions and commits.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result};
 use rdkafka::client::Client;
 use rdkafka::consumer::Consumer as _;
@@ -8,6 +10,9 @@ use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use super::voice::PartitionId;
 use super::{Consumer, PATIENCE};
+
+/// How far one broker may be behind another in hearing of a new topic.
+const NEWS_DELAY: Duration = Duration::from_secs(3);
 
 /// A partition's log, and a group's place in it.
 pub struct Place {
@@ -34,6 +39,20 @@ pub fn partition_count(client: &Client<impl ClientContext>, topic: &str) -> Resu
         None => Ok(Some(topic.partitions().len() as u32)),
         Some(RDKafkaErrorCode::UnknownTopicOrPartition) => Ok(None),
         Some(error) => Err(error.into()),
+    }
+}
+
+/// For a topic that should exist, though the broker that answers may not have heard of it yet.
+pub fn partition_count_once_known(
+    client: &Client<impl ClientContext>,
+    topic: &str,
+) -> Result<Option<u32>> {
+    let began = Instant::now();
+    loop {
+        match partition_count(client, topic)? {
+            None if began.elapsed() < NEWS_DELAY => std::thread::sleep(Duration::from_millis(20)),
+            count => return Ok(count),
+        }
     }
 }
 

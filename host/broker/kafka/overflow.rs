@@ -61,7 +61,7 @@ pub fn read(kafka: &Kafka, group: &str, pointers: &[&Pointer]) -> Result<Vec<Opt
         return Ok(vec![None; pointers.len()]);
     };
     let (consumer, id) = (kafka.consumer(group)?, (topic(group), 0));
-    if offsets::partition_count(consumer.client(), &id.0)?.is_none() {
+    if offsets::partition_count_once_known(consumer.client(), &id.0)?.is_none() {
         return Ok(vec![None; pointers.len()]);
     }
     let mut list = TopicPartitionList::new();
