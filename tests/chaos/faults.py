@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from harness import wait_for
 
-from .hosts import FIRST_HOSTS, SLOTS
+from .hosts import SLOTS
 
 # Seconds. A broker that starts on a busy machine takes long to catch up.
 RECOVERY = 300
@@ -35,7 +35,7 @@ class Faults:
         life = self.hosts.running[slot]
         with self._trouble([slot]):
             life.signal(signal.SIGSTOP)
-            how_long = self._keep_away()
+            how_long = self._keep_away([slot])
             life.signal(signal.SIGCONT)
         return f"{name}, {how_long}"
 
@@ -45,7 +45,7 @@ class Faults:
         with self._trouble(slots):
             for proxy in proxies:
                 proxy.close()
-            how_long = self._keep_away()
+            how_long = self._keep_away(slots)
             for proxy in proxies:
                 proxy.open()
         return f"{name if len(slots) == 1 else 'every host'}, {how_long}"
@@ -59,7 +59,6 @@ class Faults:
             return self.cluster.move_leaders(self.rng)
 
     def join(self):
-        assert len(self.hosts.running) <= FIRST_HOSTS
         return self.hosts.start()
 
     def leave(self):
@@ -100,12 +99,12 @@ class Faults:
             yield
             self.wait_until_well()
 
-    def _keep_away(self):
+    def _keep_away(self, slots):
         if self.rng.random() < 0.3:
             time.sleep(self.rng.uniform(0.1, 2))
             return "briefly"
-        all_hosts = len(self.hosts.running)
-        wait_for(lambda: max(self.cluster.members()) < all_hosts, "the host to be dropped", RECOVERY)
+        others = len(self.hosts.running.keys() - slots)
+        wait_for(lambda: self.cluster.members() == {others}, "the host to be dropped", RECOVERY)
         # The others go on with its messages meanwhile.
         time.sleep(self.rng.uniform(0, 2))
         return "until the broker gave up on it"

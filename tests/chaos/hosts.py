@@ -52,7 +52,8 @@ class Hosts:
 
     def start(self):
         slot = min(set(range(SLOTS)) - set(self.running))
-        host = self.reprise.start(env={"ADDRESS": self.cluster.address(slot)})
+        env = {"ADDRESS": self.cluster.address(slot)}
+        host = self.reprise.start("--log-format", "json", env=env)
         self.running[slot] = Life(host)
         self.lives.append(self.running[slot])
         return self.name(slot)
@@ -92,7 +93,7 @@ class Hosts:
         for life, size in sizes:
 
             def has_swapped(life=life, size=size):
-                return life.log_from(size).count(" swapped ") >= len(self.cluster.pipelines)
+                return life.log_from(size).count('"swapped"') >= len(self.cluster.pipelines)
 
             life.host.wait_for(has_swapped, "the swap")
 

@@ -29,7 +29,9 @@ class PulsarCluster:
     def __init__(self, directory, cleanup):
         port = free_port(2)
         self.proxy = Proxy(port)
-        listeners = f"advertisedListeners=proxied:{self.address(0)},direct:pulsar://127.0.0.1:{port}"
+        listeners = (
+            f"advertisedListeners=proxied:{self.address(0)},direct:pulsar://127.0.0.1:{port}"
+        )
         settings = *SETTINGS, listeners, "internalListenerName=proxied"
         self.server = Server("pulsar", directory / "broker", *settings, port=port)
         cleanup.callback(self.server.kill)

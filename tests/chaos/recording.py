@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from .pipelines import DELAY_MS, RETRIES, RUNGS
 
-CALL = re.compile(r" INFO call (\S+) (\d+ \d+)( [\w: ]*?) pipeline=.*\n")
+CALL = re.compile(r'"message":"call (\S+) (\d+ \d+)( [\w: ]*)".*\n')
+NOTICE = re.compile(r'^(?!.*"message":"call )(\{.*)\n', re.MULTILINE)
 LOSS = re.compile(r"lost an assignment|subscribing again|outlasted `drain_timeout`")
 # Calls that were already on their way may begin this long after a loss is logged.
 LAST_CALLS_US = 1_000_000
@@ -40,7 +41,7 @@ def record(cluster, lives, sent, directory):
     logs = [life.host.log for life in lives]
     assert not any("the plugin logs too fast" in log for log in logs), "attempts went unrecorded"
     calls = [calls_in(log) for log in logs]
-    notices = [[it for it in log.splitlines() if " INFO call " not in it] for log in logs]
+    notices = [NOTICE.findall(log) for log in logs]
     for pipeline in cluster.pipelines:
         paths.append(directory / f"{pipeline.name}.recording")
         with paths[-1].open("w") as file:
@@ -88,12 +89,12 @@ def id_of(record):
 
 def fate(host, life, notices, name):
     """Only a kill, or a loss that the host itself logs, excuses anything."""
-    for line in filter(re.compile(rf'[="/]{name}\b').search, notices):
-        is_loss, is_revoke = LOSS.search(line), " revoked " in line
+    for line in filter(re.compile(rf'["/]{name}\b').search, notices):
+        is_loss, is_revoke = LOSS.search(line), '"revoked"' in line
         failed_commit = "the last commit failed" in line
         if not (is_loss or is_revoke or failed_commit):
             continue
-        time = round(datetime.fromisoformat(line.split()[0]).timestamp() * 1e6)
+        time = round(datetime.fromisoformat(json.loads(line)["timestamp"]).timestamp() * 1e6)
         trouble = next((it for it in life.troubles if time in it), None)
         if is_revoke:
             yield f"handover {host} {time}\n"
