@@ -20,15 +20,45 @@ impl<B> Scheduler<B> {
         self.breaker.is_open()
     }
 
+    /// The lanes share seven eighths of the buffer, and split the rest evenly. So a partition that
+    /// fills the buffer stops itself and not the others.
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        !self.holds_eighths(7) || (self.held < self.buffer && self.a_lane_is_within_its_share())
+    }
+
     /// Calls `set` for each assignment whose reading should stop or go on.
+    ///
+    /// Pausing throws away what was fetched. So while all lanes want more than their share, they take
+    /// turns at what room there is; and a paused lane resumes only well below the mark.
     pub fn poll_pauses(&mut self, mut set: impl FnMut(Assignment, bool)) {
-        let lanes = self.lanes.len();
+        let must_make_way = self.holds_eighths(7)
+            && (self.a_lane_is_within_its_share() || self.lanes.values().any(|lane| lane.paused));
+        let (still_crowded, share) = (self.holds_eighths(6), self.share());
         for (&assignment, lane) in &mut self.lanes {
-            if lane.should_pause(self.held, self.buffer, lanes) != lane.paused {
+            let in_the_way = match lane.paused {
+                true => still_crowded && lane.held > share / 2,
+                false => must_make_way && lane.held > share,
+            };
+            if (in_the_way || lane.needs_no_more()) != lane.paused {
                 lane.paused = !lane.paused;
                 set(assignment, lane.paused);
             }
         }
+    }
+
+    #[inline]
+    fn holds_eighths(&self, eighths: usize) -> bool {
+        self.held >= self.buffer / 8 * eighths
+    }
+
+    fn share(&self) -> usize {
+        self.buffer / 8 / self.lanes.len().max(1)
+    }
+
+    fn a_lane_is_within_its_share(&self) -> bool {
+        let share = self.share();
+        self.lanes.values().any(|lane| lane.held <= share)
     }
 
     /// The progress of the assignments that have changed since the last call.

@@ -20,6 +20,9 @@ pub(super) struct Entry<B> {
     pub head: bool,
     pub running: bool,
     pub alone: bool,
+    /// How many of its chain may follow it in a batch. Those behind a failure go to the plugin in
+    /// vain, so this starts over at each wait, and grows with each success.
+    pub followers: u16,
     pub failed_in: Option<Spell>,
     pub size: usize,
     pub standing: Option<Box<Standing>>,

@@ -84,15 +84,9 @@ impl Lane {
         })
     }
 
-    /// The lanes share seven eighths of the buffer, and split the rest evenly. So a partition that
-    /// fills the buffer stops itself and not the others. Pausing throws away what was fetched, so a
-    /// paused lane resumes only well below the mark.
-    pub fn should_pause(&self, held_by_all: usize, buffer: usize, lanes: usize) -> bool {
-        let (eighths, slack) = if self.paused { (6, 2) } else { (7, 1) };
-        let crowded = held_by_all >= buffer / 8 * eighths;
-        let over_share = self.held > buffer / 8 / lanes / slack;
-        let far_enough =
-            self.arrivals == Arrivals::InDueOrder && self.waiting >= WAITING_IN_DUE_ORDER / slack;
-        (crowded && over_share) || far_enough || self.drain.is_some()
+    /// Whether reading on would gain it nothing, however much room there is.
+    pub fn needs_no_more(&self) -> bool {
+        let enough = WAITING_IN_DUE_ORDER / if self.paused { 2 } else { 1 };
+        (self.arrivals == Arrivals::InDueOrder && self.waiting >= enough) || self.drain.is_some()
     }
 }

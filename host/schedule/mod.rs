@@ -140,10 +140,6 @@ impl<B> Scheduler<B> {
         }
     }
 
-    pub fn has_room(&self) -> bool {
-        self.held < self.buffer
-    }
-
     #[inline]
     pub fn admit(&mut self, assignment: Assignment, arrival: Arrival<B>, now: Time) -> Ticket {
         let lane = self.lanes.get_mut(&assignment).expect("it was assigned");
@@ -160,6 +156,7 @@ impl<B> Scheduler<B> {
             head: tail.is_none(),
             running: false,
             alone: false,
+            followers: u16::MAX,
             failed_in: None,
             size: arrival.size,
             standing: arrival.standing,
@@ -221,7 +218,7 @@ impl<B> Scheduler<B> {
         limit.messages = allowed.min(self.rate.allowance(now));
 
         let (mut taken, mut bytes) = (0, 0);
-        let mut successor = None;
+        let (mut successor, mut followers) = (None, 0);
         while taken < limit.messages && bytes < limit.bytes {
             let index = match successor.or_else(|| self.queues.peek_attempt(probe)) {
                 Some(index) if taken == 0 || !self.entries[index as usize].alone => index,
@@ -232,6 +229,9 @@ impl<B> Scheduler<B> {
             if successor.is_none() {
                 self.queues.pop_attempt(probe);
                 lane.queued -= 1;
+                followers = entry.followers;
+            } else {
+                followers -= 1;
             }
             each(entry.start(index, lane, successor.is_some()));
             taken += 1;
@@ -239,7 +239,7 @@ impl<B> Scheduler<B> {
             if entry.alone {
                 break;
             }
-            successor = entry.next.filter(|&next| {
+            successor = entry.next.filter(|_| followers > 0).filter(|&next| {
                 let next = &self.entries[next as usize];
                 next.standing.is_none() && lane.may_start(next)
             });
@@ -298,10 +298,11 @@ impl<B> Scheduler<B> {
                 lane.held -= entry.size;
                 self.held -= entry.size;
                 (entry.size, entry.body) = (0, None);
+                let followers = entry.followers.saturating_add(1);
                 match (entry.next.take(), entry.key) {
                     (Some(index), _) => {
                         let next = &mut self.entries[index as usize];
-                        next.head = true;
+                        (next.head, next.followers) = (true, followers);
                         if !next.running {
                             self.queues.offer(next.ticket(index), next, lane, now);
                         }
@@ -318,7 +319,7 @@ impl<B> Scheduler<B> {
                 if self.held >= self.buffer {
                     standing.shed_diagnostics();
                 }
-                entry.standing = Some(standing);
+                (entry.standing, entry.followers) = (Some(standing), 1);
                 lane.held = lane.held - before + entry.weight();
                 self.held = self.held - before + entry.weight();
                 lane.changed = true;
