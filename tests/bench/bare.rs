@@ -15,7 +15,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer, StreamConsumer};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
 use rdkafka::{ClientConfig, Message};
-use reprise::broker::kafka::settings;
+use reprise::broker::kafka::{hasten_producer_id, settings};
 use reprise::config::Kafka;
 
 #[global_allocator]
@@ -72,6 +72,7 @@ fn connect() -> Result<(ClientConfig, Output)> {
         producer: settings::producer(&broker, LARGEST_RECORD).create()?,
         topic: variable("OUTPUT")?,
     };
+    hasten_producer_id(output.producer.client(), &output.topic);
     Ok((consumer, output))
 }
 

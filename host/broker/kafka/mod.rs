@@ -30,6 +30,7 @@ use super::{Backlog, Broker, Feed, NewTopic, Purpose, Sink, Source, Subscription
 use crate::config::{self, Start};
 use admin::Admin;
 use embedded::Cluster;
+pub use sink::hasten_producer_id;
 use voice::{Member, Voice};
 
 /// How long to wait for the answer to any one question.

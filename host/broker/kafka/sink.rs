@@ -2,6 +2,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::Result;
+use rdkafka::ClientContext;
 use rdkafka::client::Client;
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaType};
 use slab::Slab;
@@ -45,6 +46,14 @@ fn tag(send: usize, index: usize) -> usize {
     send << 32 | index
 }
 
+/// Blocks. librdkafka asks for a producer's id when metadata arrives, or else after half a second.
+/// The first metadata comes too early, over a bootstrap connection that is then closed.
+pub fn hasten_producer_id(producer: &Client<impl ClientContext>, topic: &str) {
+    for _ in 0..2 {
+        drop(producer.fetch_metadata(Some(topic), Duration::from_millis(500)));
+    }
+}
+
 impl KafkaSink {
     pub fn new(kafka: &Kafka, topic: &str, facts: &Topic) -> Result<Self> {
         let settings = settings::producer(&kafka.config, facts.max_record);
@@ -57,6 +66,8 @@ impl KafkaSink {
             producer: producer.clone(),
             state: Mutex::default(),
         });
+        let (client, name) = (producer.clone(), topic.to_owned());
+        tokio::task::spawn_blocking(move || hasten_producer_id(&client, &name));
         let topic = native::Topic::new(producer, topic)?;
         let (counter, voice) = (shared.clone(), kafka.voice.clone());
         std::thread::Builder::new()
