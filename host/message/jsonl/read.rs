@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::io::{BufRead, Read};
 use std::ops::Range;
 use std::str::FromStr;
@@ -6,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
-use super::raw::Raw;
+use super::raw::{Members, Raw};
 use crate::message::{Headers, Record, Time};
 use crate::spelling;
 
@@ -95,12 +96,7 @@ fn parse(bytes: &[u8], number: usize) -> Result<Option<Line>> {
     if text.trim().is_empty() {
         return Ok(None);
     }
-    let json = Raw::parse(text)?;
-    ensure!(
-        json.is_object(),
-        r#"each line must be one object, such as {{"key": "a", "value": "b"}}"#
-    );
-    let fields = Fields::new(json, &FIELDS)?;
+    let fields = Fields::new(Members::of_line(text)?, &FIELDS)?;
     Ok(Some(Line {
         number,
         key: fields.bytes("key", "key_base64")?,
@@ -128,17 +124,16 @@ fn timestamp(fields: &Fields) -> Result<Option<Time>> {
 fn headers(json: Raw) -> Result<Vec<u8>> {
     const SHAPE: &str = r#"expected an object, or a list such as [{"name": "a", "value": "b"}]"#;
     let mut packed = Vec::new();
-    if json.is_object() {
-        for member in json.members() {
-            let (name, value) = member?;
+    if let Some(Members(members)) = json.members() {
+        for (name, value) in members {
+            let name = name.text()?;
             let value = (!value.is_null()).then(|| value.text()).transpose()?;
             Headers::push(&mut packed, &name, value.as_deref().map(str::as_bytes));
         }
         return Ok(packed);
     }
-    ensure!(json.is_array(), SHAPE);
-    for item in json.items() {
-        ensure!(item.is_object(), SHAPE);
+    for item in json.items().context(SHAPE)? {
+        let item = item.members().context(SHAPE)?;
         let fields = Fields::new(item, &["name", "value", "value_base64"])?;
         let name = fields
             .get("name")
@@ -160,14 +155,14 @@ pub fn from_base64(text: &str) -> Option<Vec<u8>> {
 }
 
 /// An object's members, each known and given once.
-struct Fields<'a>(Vec<(String, Raw<'a>)>);
+struct Fields<'a>(Vec<(Cow<'a, str>, Raw<'a>)>);
 
 impl<'a> Fields<'a> {
-    fn new(object: Raw<'a>, known: &[&str]) -> Result<Self> {
-        let mut fields: Vec<(String, _)> = Vec::new();
-        for member in object.members() {
-            let (name, value) = member?;
-            if !known.contains(&name.as_str()) {
+    fn new(Members(members): Members<'a>, known: &[&str]) -> Result<Self> {
+        let mut fields: Vec<(Cow<str>, _)> = Vec::new();
+        for (name, value) in members {
+            let name = name.text()?;
+            if !known.contains(&&*name) {
                 let shown: String = name.escape_debug().take(64).collect();
                 bail!("unknown field `{shown}`; {}", spelling::hint(&name, known));
             }
@@ -190,7 +185,7 @@ impl<'a> Fields<'a> {
         match (self.get(plain), self.get(encoded)) {
             (None, None) => Ok(None),
             (Some(_), Some(_)) => bail!("give `{plain}` or `{encoded}`, not both"),
-            (Some(json), None) => Ok(Some(json.text()?.into_bytes())),
+            (Some(json), None) => Ok(Some(json.text()?.into_owned().into_bytes())),
             (None, Some(json)) => {
                 let bytes = from_base64(&json.text()?).filter(|_| json.is_string());
                 Ok(Some(bytes.with_context(|| {

@@ -2,44 +2,66 @@ use std::io::{self, Write};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
 
 use crate::message::Frame;
 
 /// Writes one line that [`read`](super::read) accepts and that is safe to show in a terminal.
 pub fn write(frame: &Frame, out: &mut impl Write) -> io::Result<()> {
-    let mut line =
-        json!({ "topic": String::from_utf8_lossy(frame.topic), "partition": frame.partition });
+    put(out, r#"{"topic":"#, String::from_utf8_lossy(frame.topic))?;
+    put(out, r#","partition":"#, frame.partition)?;
     match frame.message_id {
-        Some(id) => line["message_id"] = id.into(),
-        None => line["offset"] = frame.offset.into(),
+        Some(id) => put(out, r#","message_id":"#, id)?,
+        None => put(out, r#","offset":"#, frame.offset)?,
     }
-    line["timestamp"] = frame.timestamp_ms.max(-1).into();
-    set_bytes(&mut line, "key", frame.key);
-    set_bytes(&mut line, "value", frame.value);
-    let headers = frame.headers.iter().map(|(name, value)| {
-        let mut header = json!({ "name": name });
-        set_bytes(&mut header, "value", value);
-        header
-    });
-    line["headers"] = headers.collect();
-
-    let text = line.to_string();
-    let mut done = 0;
-    for (at, found) in text.char_indices().filter(|(_, c)| steers_terminal(*c)) {
-        write!(out, "{}\\u{:04x}", &text[done..at], u32::from(found))?;
-        done = at + found.len_utf8();
+    put(out, r#","timestamp":"#, frame.timestamp_ms.max(-1))?;
+    put_bytes(out, "key", frame.key)?;
+    put_bytes(out, "value", frame.value)?;
+    out.write_all(br#","headers":["#)?;
+    let mut opening = r#"{"name":"#;
+    for (name, value) in frame.headers.iter() {
+        put(out, opening, name)?;
+        put_bytes(out, "value", value)?;
+        out.write_all(b"}")?;
+        opening = r#",{"name":"#;
     }
-    writeln!(out, "{}", &text[done..])
+    out.write_all(b"]}\n")
 }
 
-fn set_bytes(object: &mut Value, name: &str, bytes: Option<&[u8]>) {
+fn put(out: &mut impl Write, before: &str, value: impl Serialize) -> io::Result<()> {
+    out.write_all(before.as_bytes())?;
+    Ok(value.serialize(&mut Serializer::with_formatter(out, ForTerminal))?)
+}
+
+fn put_bytes(out: &mut impl Write, name: &str, bytes: Option<&[u8]>) -> io::Result<()> {
+    out.write_all(b",\"")?;
+    out.write_all(name.as_bytes())?;
     match bytes
         .map(|bytes| str::from_utf8(bytes).map_err(|_| bytes))
         .transpose()
     {
-        Ok(text) => object[name] = text.into(),
-        Err(bytes) => object[format!("{name}_base64")] = STANDARD.encode(bytes).into(),
+        Ok(text) => put(out, "\":", text),
+        Err(bytes) => put(out, "_base64\":", STANDARD.encode(bytes)),
+    }
+}
+
+struct ForTerminal;
+
+impl Formatter for ForTerminal {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        let mut done = 0;
+        if text.bytes().any(|byte| byte > b'~') {
+            for (at, found) in text.char_indices().filter(|(_, c)| steers_terminal(*c)) {
+                write!(out, "{}\\u{:04x}", &text[done..at], u32::from(found))?;
+                done = at + found.len_utf8();
+            }
+        }
+        out.write_all(&text.as_bytes()[done..])
     }
 }
 
