@@ -97,6 +97,61 @@ def test_a_thousand_poison_messages_hold_up_other_keys_less_than_a_minute(repris
     )
 
 
+def poisoned(delay="20ms"):
+    return [{"body_contains": "poison", "status": 500, "delay": delay}, {"delay": "20ms"}]
+
+
+def among_poison(*runs, poison=POISON):
+    """Runs of poison of these lengths, all at once, with a healthy message between each two."""
+    messages = []
+    for n, count in enumerate(runs):
+        if n > 0:
+            messages.append({"key": f"good{n}", "expect": {"attempts": 1, "took": {"max": "1m"}}})
+        if count > 0:
+            run = {"key": f"bad{n}-{{n}}", "count": count, "expect": {"outcome": "waiting"}}
+            messages.append(poison | run)
+    return messages
+
+
+@pytest.mark.parametrize("delay", ["20ms", "1s"])
+@pytest.mark.parametrize(
+    "runs",
+    [(0, 1000), (170, 830), (999, 1), (1000, 1000), (200,) * 5, (50,) * 20],
+    ids=lambda runs: "-".join(map(str, runs[:5])),
+)
+def test_healthy_messages_are_found_within_a_minute_wherever_they_lie(reprise, runs, delay):
+    it = Rehearsal(reprise, handler=SERVICE)
+    it.passes(*among_poison(*runs), replies=poisoned(delay), limit="61s")
+
+
+def test_on_retry_topics_more_poison_than_fits_the_buffer_is_passed_within_a_minute(reprise):
+    it = Rehearsal(reprise, handler=SERVICE, retry_mode="topic", buffer="1MiB")
+    large = {"value": "poison" + "." * 8_000}
+    it.passes(*among_poison(1000, 0, poison=large), replies=poisoned(), limit="61s")
+
+
+def test_a_message_that_failed_in_an_outage_is_not_left_behind_poison(reprise):
+    Rehearsal(reprise, handler=SERVICE).passes(
+        POISON | {"expect": {"outcome": "waiting"}},
+        {"key": "good{n}", "count": 20, "expect": {"took": {"max": "4m"}}},
+        replies=[{"until": "2m", "status": 503}, *poisoned()],
+        limit="5m",
+    )
+
+
+@pytest.mark.parametrize(("retries", "calls"), [(20, 1_200), (0, 200)])
+def test_a_service_that_is_down_for_ten_minutes_is_spared(reprise, retries, calls):
+    """A call past these finds no reply, which is trouble for the case."""
+    it = Rehearsal(reprise, handler=SERVICE, retry={"plugin": "exponential", "retries": retries})
+    verdict = it.verdict(
+        {"key": "k{n}", "count": 3_000, "expect": {"outcome": "waiting"}},
+        replies=[{"status": 503, "times": calls, "delay": "20ms"}],
+        limit="10m",
+    )
+    assert not verdict["trouble"]
+    assert verdict["passed"] == (retries > 0)
+
+
 @pytest.mark.parametrize("delay", ["20ms", "1h"], ids=["fails", "times-out"])
 def test_a_healthy_message_waits_a_minute_at_most_whenever_it_comes(reprise, delay):
     for second in range(100, 180, 10):

@@ -113,7 +113,7 @@ def test_the_breaker_keeps_an_outage_out_of_the_dead_letters(pipeline, kafka, we
     host.wait_for(lambda: len(web.requests) >= 7, "two probes")
     web.respond = lambda request: Reply(200)
     first, second = gaps(web.requests[4:7])
-    assert first >= 1000 and second >= 2000
+    assert first >= 1000 and first + second >= 3000
     it.wait_for_lag()
     summary = host.stop().summary()
     assert summary["recovered"] <= 1

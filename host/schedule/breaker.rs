@@ -1,9 +1,23 @@
+//! Only a success tells a run of poison from an outage. So an open breaker goes on looking for one,
+//! in two ways that are both bounded: probes are few and far between, and the sweep tries a limited
+//! number of messages once each.
+
 use std::time::Duration;
 
+use super::Ticket;
 use crate::message::Time;
 
 const FIRST_GAP: Duration = Duration::from_secs(1);
 const LONGEST_GAP: Duration = Duration::from_secs(30);
+
+/// A service that is back sooner sees nothing but probes.
+const SWEEP_AFTER: Duration = Duration::from_secs(15);
+const SWEEP_GAP: Duration = Duration::from_millis(20);
+/// The sweep ends after this many times the failures that opened the breaker.
+const SWEEP_FACTOR: u32 = 10;
+/// Openings this close together share one wait for the sweep, or the waits would add up for
+/// healthy messages that are strewn among poison.
+const SAME_TROUBLE: Duration = Duration::from_secs(60);
 
 /// What an attempt says about the service behind the handler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,16 +32,19 @@ pub(super) struct Spell(u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Probe {
-    /// The newest untried message, so that a run of poison cannot hold the breaker open.
+    /// The newest of the messages that have been tried least.
     Newest,
     /// The message that has been due the longest.
     InTurn,
 }
 
+/// What the breaker lets through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Passage {
     Free,
     Probe(Probe),
-    Barred,
+    /// The oldest untried message.
+    Sweep,
 }
 
 /// Keeps an outage from using up every message's attempts.
@@ -36,14 +53,29 @@ pub(super) struct Breaker {
     spell: Spell,
     failures: u32,
     open: Option<Open>,
+    /// When it first opened in the latest trouble.
+    troubled_at: Option<Time>,
 }
 
 struct Open {
     gap: Duration,
-    next_at: Time,
+    probe_at: Time,
     next: Probe,
-    /// When the probe that is under way began.
-    probing: Option<Time>,
+    /// The probe that is under way, and when it began.
+    probing: Option<(Ticket, Time)>,
+    sweep_at: Time,
+    /// How many more first attempts may fail before the sweep ends.
+    sweep_left: u32,
+}
+
+impl Open {
+    fn next_probe(&self) -> Option<Time> {
+        self.probing.is_none().then_some(self.probe_at)
+    }
+
+    fn next_sweep(&self, any_untried: bool) -> Option<Time> {
+        (self.sweep_left > 0 && any_untried).then_some(self.sweep_at)
+    }
 }
 
 impl Breaker {
@@ -53,6 +85,7 @@ impl Breaker {
             spell: Spell::default(),
             failures: 0,
             open: None,
+            troubled_at: None,
         }
     }
 
@@ -67,32 +100,55 @@ impl Breaker {
         self.open.is_some()
     }
 
-    pub fn passage(&self, now: Time) -> Passage {
-        match &self.open {
-            None => Passage::Free,
-            Some(open) if open.probing.is_some() || now < open.next_at => Passage::Barred,
-            Some(open) => Passage::Probe(open.next),
+    #[inline]
+    pub fn passage(&self, now: Time, any_untried: bool) -> Option<Passage> {
+        let Some(open) = &self.open else {
+            return Some(Passage::Free);
+        };
+        let is_due = |at: Option<Time>| at.is_some_and(|at| at <= now);
+        match (
+            is_due(open.next_probe()),
+            is_due(open.next_sweep(any_untried)),
+        ) {
+            (true, false) => Some(Passage::Probe(open.next)),
+            // A sweep that fills every place spaces the probes out, and works from the other end.
+            (true, true) => Some(Passage::Probe(Probe::Newest)),
+            (false, true) => Some(Passage::Sweep),
+            (false, false) => None,
         }
     }
 
-    pub fn next_probe(&self) -> Option<Time> {
-        self.open.as_ref().map(|open| open.next_at)
+    /// When an open breaker will next let something through.
+    pub fn next_passage(&self, any_untried: bool) -> Option<Time> {
+        let open = self.open.as_ref()?;
+        let times = [open.next_probe(), open.next_sweep(any_untried)];
+        times.into_iter().flatten().min()
     }
 
-    pub fn begin_probe(&mut self, now: Time) {
-        if let Some(open) = &mut self.open {
-            open.probing = Some(now);
-            open.next = match open.next {
-                Probe::Newest => Probe::InTurn,
-                Probe::InTurn => Probe::Newest,
-            };
+    /// `ticket` has been let through.
+    #[inline]
+    pub fn begin(&mut self, passage: Passage, ticket: Ticket, now: Time) {
+        match (&mut self.open, passage) {
+            (Some(open), Passage::Probe(_)) => open.probing = Some((ticket, now)),
+            (Some(open), Passage::Sweep) => open.sweep_at = now.after(SWEEP_GAP),
+            _ => {}
         }
     }
 
-    /// A probe that told nothing, because it was dropped or failed for good, costs no gap.
-    pub fn end_probe(&mut self) {
+    /// A probe that told nothing, because it was dropped or failed for good, costs no gap. The next
+    /// goes in turn, which takes no search however many follow.
+    #[inline]
+    pub fn end(&mut self, ticket: Ticket) {
+        if let Some(open) = &mut self.open
+            && open.probing.take_if(|it| it.0 == ticket).is_some()
+        {
+            open.next = Probe::InTurn;
+        }
+    }
+
+    pub fn end_sweep(&mut self) {
         if let Some(open) = &mut self.open {
-            open.probing = None;
+            open.sweep_left = 0;
         }
     }
 
@@ -105,28 +161,43 @@ impl Breaker {
 
     /// `last` is the spell in which this message last failed. If others have succeeded since, the
     /// fault is likely its own, and it does not help to open the breaker.
-    pub fn fail(&mut self, last: Option<Spell>, now: Time) -> Spell {
+    pub fn fail(&mut self, ticket: Ticket, last: Option<Spell>, now: Time) -> Spell {
         match &mut self.open {
-            Some(open) => {
-                // From start to start, so that probes that time out do not space the others further.
-                if let Some(began) = open.probing.take() {
+            Some(open) => match open.probing.take_if(|it| it.0 == ticket) {
+                Some((_, began)) => {
                     open.gap = (open.gap * 2).min(LONGEST_GAP);
-                    open.next_at = began.after(open.gap);
+                    // From start to start, so that probes that time out do not space the others further.
+                    open.probe_at = began.after(open.gap);
+                    open.next = match open.next {
+                        Probe::Newest => Probe::InTurn,
+                        Probe::InTurn => Probe::Newest,
+                    };
                 }
-            }
+                None if last.is_none() => open.sweep_left = open.sweep_left.saturating_sub(1),
+                None => {}
+            },
             None if last.is_none_or(|last| last == self.spell) => {
                 self.failures = self.failures.saturating_add(1);
-                if self.threshold.is_some_and(|after| self.failures >= after) {
-                    self.open = Some(Open {
-                        gap: FIRST_GAP,
-                        next_at: now.after(FIRST_GAP),
-                        next: Probe::Newest,
-                        probing: None,
-                    });
+                if let Some(after) = self.threshold.filter(|&after| self.failures >= after) {
+                    self.trip(after, now);
                 }
             }
             None => {}
         }
         self.spell
+    }
+
+    fn trip(&mut self, after: u32, now: Time) {
+        let recent = |at: &Time| (*at..at.after(SAME_TROUBLE)).contains(&now);
+        let troubled_at = self.troubled_at.filter(recent).unwrap_or(now);
+        self.troubled_at = Some(troubled_at);
+        self.open = Some(Open {
+            gap: FIRST_GAP,
+            probe_at: now.after(FIRST_GAP),
+            next: Probe::Newest,
+            probing: None,
+            sweep_at: troubled_at.after(SWEEP_AFTER),
+            sweep_left: after.saturating_mul(SWEEP_FACTOR),
+        });
     }
 }

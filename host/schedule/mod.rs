@@ -88,7 +88,7 @@ pub struct BatchLimit {
 #[derive(Debug)]
 pub struct Turn {
     taken: usize,
-    probe: bool,
+    first: Ticket,
 }
 
 #[derive(Debug)]
@@ -131,12 +131,12 @@ impl<B> Scheduler<B> {
     /// How many more messages to admit before taking a batch of `batch`.
     ///
     /// Admitting no sooner than needed keeps work close to the order of arrival, which keeps commits
-    /// small. An open breaker wants them all, to probe with the newest.
+    /// small. An open breaker wants them all, to try the newest.
     pub fn wants(&self, batch: usize) -> usize {
         if self.breaker.is_open() {
             usize::MAX
         } else {
-            batch.saturating_sub(self.queues.attempts())
+            batch.saturating_sub(self.queues.untried())
         }
     }
 
@@ -195,8 +195,8 @@ impl<B> Scheduler<B> {
 
     /// When time alone will next let something run.
     pub fn next_wake(&self, now: Time) -> Option<Time> {
-        let gates = [self.rate.opens_at(), self.breaker.next_probe()];
-        let gate = gates.into_iter().flatten().max();
+        let passage = self.breaker.next_passage(self.queues.untried() > 0);
+        let gate = self.rate.opens_at().max(passage);
         let gate = gate.filter(|&at| at > now && self.queues.attempts() > 0);
         gate.into_iter().chain(self.queues.next_due()).min()
     }
@@ -209,25 +209,29 @@ impl<B> Scheduler<B> {
         now: Time,
         mut each: impl FnMut(Taken<'_, B>),
     ) -> Option<Turn> {
-        let probe = match self.breaker.passage(now) {
-            Passage::Barred => return None,
-            Passage::Free => None,
-            Passage::Probe(probe) => Some(probe),
-        };
-        let allowed = if probe.is_some() { 1 } else { limit.messages };
-        limit.messages = allowed.min(self.rate.allowance(now));
+        let passage = self.breaker.passage(now, self.queues.untried() > 0)?;
+        if passage != Passage::Free {
+            limit.messages = 1;
+        }
+        limit.messages = limit.messages.min(self.rate.allowance(now));
+        if limit.messages == 0 {
+            return None;
+        }
+        self.queues.line_up(passage, &self.entries);
+        let first = self.queues.next_attempts().front().copied()?;
+        let first = self.entries[first as usize].ticket(first);
 
         let (mut taken, mut bytes) = (0, 0);
         let (mut successor, mut followers) = (None, 0);
         while taken < limit.messages && bytes < limit.bytes {
-            let index = match successor.or_else(|| self.queues.peek_attempt(probe)) {
+            let index = match successor.or_else(|| self.queues.next_attempts().front().copied()) {
                 Some(index) if taken == 0 || !self.entries[index as usize].alone => index,
                 _ => break,
             };
             let entry = &mut self.entries[index as usize];
             let lane = entry.lane(&mut self.lanes);
             if successor.is_none() {
-                self.queues.pop_attempt(probe);
+                self.queues.next_attempts().pop_front();
                 lane.queued -= 1;
                 followers = entry.followers;
             } else {
@@ -244,15 +248,9 @@ impl<B> Scheduler<B> {
                 next.standing.is_none() && lane.may_start(next)
             });
         }
-        if taken == 0 {
-            return None;
-        }
         self.rate.spend(taken, now);
-        if probe.is_some() {
-            self.breaker.begin_probe(now);
-        }
-        let probe = probe.is_some();
-        Some(Turn { taken, probe })
+        self.breaker.begin(passage, first, now);
+        Some(Turn { taken, first })
     }
 
     /// A message whose next stage is not an attempt, which neither breaker nor rate holds back.
@@ -271,7 +269,7 @@ impl<B> Scheduler<B> {
             Health::Up => self.breaker.succeed(),
             Health::Down => {
                 if let Some(entry) = find(&mut self.entries, ticket) {
-                    entry.failed_in = Some(self.breaker.fail(entry.failed_in, now));
+                    entry.failed_in = Some(self.breaker.fail(ticket, entry.failed_in, now));
                 }
             }
         }
@@ -316,6 +314,13 @@ impl<B> Scheduler<B> {
                 return Some(place);
             }
             Outcome::Wait(mut standing) => {
+                // Where a first failure is the last, a sweep would only fill the dead letters.
+                if entry.failed_in.is_some()
+                    && standing.attempts == 1
+                    && standing.stage.failure().is_some()
+                {
+                    self.breaker.end_sweep();
+                }
                 if self.held >= self.buffer {
                     standing.shed_diagnostics();
                 }
@@ -350,9 +355,7 @@ impl<B> Scheduler<B> {
     /// `calls` of the turn's messages reached the handler. The rest do not count against the rate.
     pub fn end_turn(&mut self, turn: Turn, calls: usize) {
         self.rate.refund(turn.taken.saturating_sub(calls));
-        if turn.probe {
-            self.breaker.end_probe();
-        }
+        self.breaker.end(turn.first);
     }
 
     pub fn place(&self, ticket: Ticket) -> Option<(Assignment, Position)> {

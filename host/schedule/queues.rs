@@ -1,8 +1,10 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
+use slab::Slab;
+
 use super::Ticket;
-use super::breaker::Probe;
+use super::breaker::{Passage, Probe};
 use super::entry::Entry;
 use super::lane::Lane;
 use crate::message::{Stage, Time};
@@ -14,6 +16,8 @@ pub(super) struct Queues {
     retries: VecDeque<u32>,
     untried: VecDeque<u32>,
     chores: VecDeque<u32>,
+    /// Whether the next batch begins with untried messages, rather than retries.
+    untried_first: bool,
 }
 
 impl Queues {
@@ -48,31 +52,47 @@ impl Queues {
         self.retries.len() + self.untried.len()
     }
 
-    /// Retries go first, because other messages wait behind them.
     #[inline]
-    pub fn peek_attempt(&self, probe: Option<Probe>) -> Option<u32> {
-        match self.next_attempt(probe) {
-            Next::Retry => self.retries.front().copied(),
-            Next::Oldest => self.untried.front().copied(),
-            Next::Newest => self.untried.back().copied(),
-        }
+    pub fn untried(&self) -> usize {
+        self.untried.len()
     }
 
+    /// Decides what the next batch begins with.
     #[inline]
-    pub fn pop_attempt(&mut self, probe: Option<Probe>) {
-        match self.next_attempt(probe) {
-            Next::Retry => self.retries.pop_front(),
-            Next::Oldest => self.untried.pop_front(),
-            Next::Newest => self.untried.pop_back(),
+    pub fn line_up<B>(&mut self, passage: Passage, entries: &Slab<Entry<B>>) {
+        self.untried_first = match passage {
+            // By turns, so that neither a backlog nor slow poison can keep the other waiting.
+            Passage::Free => !self.untried_first || self.retries.is_empty(),
+            Passage::Sweep => true,
+            Passage::Probe(Probe::InTurn) => false,
+            Passage::Probe(Probe::Newest) => {
+                self.bring_newest_forward(entries);
+                false
+            }
         };
     }
 
     #[inline]
-    fn next_attempt(&self, probe: Option<Probe>) -> Next {
-        match probe {
-            Some(Probe::Newest) if !self.untried.is_empty() => Next::Newest,
-            _ if self.retries.is_empty() => Next::Oldest,
-            _ => Next::Retry,
+    pub fn next_attempts(&mut self) -> &mut VecDeque<u32> {
+        if self.retries.is_empty() || (self.untried_first && !self.untried.is_empty()) {
+            &mut self.untried
+        } else {
+            &mut self.retries
+        }
+    }
+
+    /// Puts the newest of the messages that have been tried least before the retries.
+    fn bring_newest_forward<B>(&mut self, entries: &Slab<Entry<B>>) {
+        let newest = self.untried.pop_back().or_else(|| {
+            let place = (0..self.retries.len()).min_by_key(|&place| {
+                let entry = &entries[self.retries[place] as usize];
+                let attempts = entry.standing.as_ref().map(|it| it.attempts);
+                (attempts, Reverse(entry.serial))
+            });
+            self.retries.remove(place?)
+        });
+        if let Some(index) = newest {
+            self.retries.push_front(index);
         }
     }
 
@@ -90,10 +110,4 @@ impl Queues {
         self.timers
             .retain(|Reverse((_, ticket))| keep(ticket.index));
     }
-}
-
-enum Next {
-    Retry,
-    Oldest,
-    Newest,
 }

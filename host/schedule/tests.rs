@@ -162,17 +162,42 @@ fn an_open_breaker_alternates_its_probes_at_growing_gaps() {
     });
     rig.admit(ONE, "abcdefgh");
     assert_eq!(rig.run(2, |_| true), [0, 1]);
-    let probes: Vec<_> = (0..7)
+    let probes: Vec<_> = (0..3)
         .map(|_| rig.run_next(|_| true))
         .map(|(ran, gap)| (ran, gap / 1000))
         .collect();
-    assert_eq!(
-        probes,
-        [(7, 1), (0, 2), (6, 4), (1, 8), (5, 16), (7, 30), (4, 30)]
-    );
+    assert_eq!(probes, [(7, 1), (0, 2), (6, 4)]);
 
     rig.run_next(|_| false);
     assert_eq!(rig.run(10, |_| false).len(), 7, "one success closes it");
+}
+
+#[test]
+fn a_breaker_that_stays_open_sweeps_ten_times_its_threshold_and_then_only_probes() {
+    let mut rig = Rig::new(Limits {
+        breaker: Some(1),
+        ..UNLIMITED
+    });
+    rig.admit(ONE, "abcdefghijklmnopqrstuvwxyz");
+    let calls: Vec<_> = (0..18).map(|_| rig.run_next(|_| true)).collect();
+    let (ran, gaps): (Vec<_>, Vec<_>) = calls.into_iter().unzip();
+    assert_eq!(ran[..15], [0, 25, 0, 24, 1, 25, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
+    assert_eq!(gaps[..5].iter().sum::<i64>() / 1000, 15);
+    assert_eq!(gaps[7..15], [21; 8]);
+    assert_eq!(
+        Vec::from_iter(gaps[15..].iter().map(|gap| gap / 1000)),
+        [15, 30, 30]
+    );
+}
+
+#[test]
+fn retries_and_untried_messages_take_turns() {
+    let mut rig = Rig::new(UNLIMITED);
+    rig.admit(ONE, "abcdef");
+    rig.run(3, |_| true);
+    rig.now.0 += 100;
+    let ran: Vec<_> = (0..6).map(|_| rig.run_next(|_| false).0).collect();
+    assert_eq!(ran, [0, 3, 1, 4, 2, 5]);
 }
 
 #[test]
