@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from .rig import Rig
+from .rig import PEER, Rig
 from .suite import Row, Suite, rounded, setting
 
 HERE = Path(__file__).resolve().parent
@@ -68,7 +68,7 @@ def race(rig: Rig, kind: str, workload: str, command: list[str]) -> Figures:
 def measure(kind: str, workload: str, rig: Rig) -> Iterator[Row]:
     """The two take turns, so that a change in the machine's load falls on both."""
     peer = PEERS[kind][workload]
-    commands = {"Reprise": [str(HERE / "reprise")], NAMES[peer]: [str(HERE / "peer"), peer]}
+    commands = {"Reprise": [str(HERE / "reprise")], NAMES[peer]: [str(PEER), peer]}
     results: dict[str, list[Figures]] = {name: [] for name in commands}
     for _ in range(RUNS):
         for name, command in commands.items():

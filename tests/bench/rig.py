@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,6 +20,7 @@ from .orders import USUAL, Shape
 from .process import Command, Cost, Process, run_to_end
 
 Settings = dict[str, Any]
+PEER = Path(__file__).with_name("peer")
 # Deleted topics would otherwise keep their gigabytes for a minute.
 SERVER_SETTINGS = {"kafka": ["log.segment.delete.delay.ms=0"], "pulsar": []}
 ROOMY = {"max.message.bytes": str(4 << 20)}
@@ -99,7 +101,12 @@ class Rig:
 
     def _keep_usual_orders(self, kind: str, count: int) -> Topic:
         topic = self.cleanup.enter_context(self.topic(kind))
-        self.fill(topic, count)
+        if kind == "pulsar":
+            # Java's producer batches across keys, which `reprise produce` never does.
+            names = {"BROKER": topic.broker.address, "SOURCE": topic.name}
+            subprocess.run([PEER, "Load", str(count)], env=os.environ | names, check=True, stdout=2)
+        else:
+            self.fill(topic, count)
         return topic
 
     def fill(self, topic: Topic, count: int, shape: Shape = USUAL) -> None:
