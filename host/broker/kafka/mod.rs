@@ -16,6 +16,7 @@ pub mod settings;
 mod sink;
 mod source;
 mod tail;
+mod turns;
 mod voice;
 
 use std::sync::Arc;

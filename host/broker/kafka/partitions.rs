@@ -12,8 +12,9 @@ use tokio::sync::Notify;
 
 use super::fetches::Fetches;
 use super::marks::{Mark, Marks};
-use super::native::{self, Message, Queue};
+use super::native::{self, Message};
 use super::pauses::Pauses;
+use super::turns::Turns;
 use super::voice::PartitionId;
 use super::{Consumer, PATIENCE, headers, offsets};
 use crate::broker::{Event, Feed};
@@ -27,7 +28,7 @@ pub struct Partitions {
     pub held: BTreeMap<PartitionId, Partition>,
     pub pauses: Pauses,
     consumer: Arc<Consumer>,
-    fetched: Queue,
+    fetched: Turns,
     fetches: Fetches,
     feed: Feed,
     /// How many messages to take at once, going by the size of the last ones.
@@ -82,7 +83,7 @@ impl Partition {
 impl Partitions {
     /// `wake` is notified when there is something to [`pull`](Self::pull).
     pub fn new(consumer: Arc<Consumer>, feed: Feed, wake: Arc<Notify>) -> Self {
-        let fetched = Queue::new(consumer.clone()).waking(wake);
+        let fetched = Turns::new(&consumer, &wake);
         Self {
             held: BTreeMap::new(),
             pauses: Pauses::new(consumer.clone()),
@@ -98,7 +99,7 @@ impl Partitions {
     pub fn add(&mut self, partitions: Vec<(PartitionId, Marks)>) -> Result<TopicPartitionList> {
         let mut list = TopicPartitionList::new();
         for (id, marks) in partitions {
-            self.fetched.collect(&id.0, id.1)?;
+            self.fetched.join(&id)?;
             offsets::add(&mut list, &id, offsets::at(marks.base), "");
             let mut partition = Partition {
                 tenure: Tenure::Resting { until: Time(0) },
@@ -153,13 +154,16 @@ impl Partitions {
         }
     }
 
-    /// Delivers some of what has been fetched. False if there was nothing.
+    /// Delivers some of what has been fetched. False if there is nothing.
     pub fn pull(&mut self) -> Result<bool> {
-        let messages = self.fetched.consume(self.rows);
+        let messages = self.fetched.take(self.rows);
         let (mut bytes, left) = (0, self.fetched.len());
         for run in messages.chunk_by(Message::same_partition) {
             let id = (run[0].topic().into_owned(), run[0].partition());
             if let Some(partition) = self.held.get_mut(&id) {
+                if left > 0 {
+                    self.fetched.end_turn(&id)?;
+                }
                 let (consumer, feed) = (&*self.consumer, &self.feed);
                 bytes += Run {
                     id: &id,
@@ -174,7 +178,7 @@ impl Partitions {
         if let Some(rows) = (self.feed.chunk_bytes() * messages.len()).checked_div(bytes) {
             self.rows = rows.clamp(1, MOST_ROWS.min(2 * self.rows));
         }
-        Ok(!messages.is_empty())
+        Ok(left > 0 || !messages.is_empty())
     }
 }
 
@@ -218,6 +222,10 @@ impl Run<'_> {
             };
             let offset = message.offset().cast_unsigned();
             if offset < self.partition.next {
+                if at_end && self.log_reaches_next() {
+                    // This news can be overtaken when a partition changes queues.
+                    continue;
+                }
                 self.start_over(chunk.assignment, offset);
                 break;
             }
@@ -284,6 +292,10 @@ impl Run<'_> {
             _ => self.consumer.context().voice.warn(&what),
         }
         Ok(())
+    }
+
+    fn log_reaches_next(&self) -> bool {
+        native::log_end(self.consumer, &self.id.0, self.id.1) >= Some(self.partition.next)
     }
 
     /// Compaction and transactions leave gaps too, but only deletion moves the log's start.
