@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from harness import wait_for
 
-from .hosts import SLOTS
+from .hosts import SLOTS, now_us
 
 # Seconds. A broker that starts on a busy machine takes long to catch up.
 RECOVERY = 300
@@ -79,7 +79,7 @@ class Faults:
     def fail_service(self):
         """It lasts into the next fault."""
         seconds = self.rng.randint(2, 6)
-        self.hosts.fail_service(seconds)
+        self.load.outage_ends = now_us() + seconds * 1_000_000
         return f"for {seconds} s"
 
     def wait_until_well(self):

@@ -1,6 +1,5 @@
 """The processes under test, and what is known to have happened to each."""
 
-import os
 import signal
 import time
 from contextlib import contextmanager
@@ -38,12 +37,9 @@ class Hosts:
         self.cluster, self.reprise = cluster, Reprise(directory)
         self.lives, self.running = [], {}
         self.plugin, self.version = directory / "witness.wasm", 0
-        self.outage = directory / "service/outage"
-        self.outage.parent.mkdir()
-        self.fail_service(seconds=0)
         self._write_plugin()
-        sandbox = {"files": [self.outage.parent], "env": {"OUTAGE": self.outage}, "timeout": "5m"}
-        handler = {"plugin": self.plugin, "sandbox": sandbox}
+        # A call may last through a freeze.
+        handler = {"plugin": self.plugin, "sandbox": {"timeout": "1h"}}
         tables = {it.name: it.table(handler, rng.random() < 0.5) for it in cluster.pipelines}
         self.reprise.configure({"brokers": cluster.tables(), "pipelines": tables})
 
@@ -83,9 +79,6 @@ class Hosts:
         for slot in self.running.keys() & slots:
             self.running[slot].troubles.append(range(began, now_us()))
 
-    def fail_service(self, seconds):
-        replace(self.outage, b"%d" % (now_us() + seconds * 1_000_000))
-
     def swap(self):
         sizes = [(life, life.host.log_file.stat().st_size) for life in self.running.values()]
         self.version ^= 1
@@ -99,10 +92,6 @@ class Hosts:
 
     def _write_plugin(self):
         """A custom section, whose name is the version, changes the digest and nothing else."""
-        replace(self.plugin, guest("witness").read_bytes() + b"\0\2\1%d" % self.version)
-
-
-def replace(path, data):
-    draft = path.with_suffix(".draft")
-    draft.write_bytes(data)
-    os.replace(draft, path)
+        draft = self.plugin.with_suffix(".draft")
+        draft.write_bytes(guest("witness").read_bytes() + b"\0\2\1%d" % self.version)
+        draft.replace(self.plugin)

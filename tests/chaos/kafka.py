@@ -9,11 +9,12 @@ from confluent_kafka import (
     Consumer,
     ConsumerGroupState,
     KafkaError,
+    KafkaException,
     Producer,
     TopicPartition,
 )
+from confluent_kafka.admin import AdminClient
 from harness import PATIENCE, Kafka, Proxy, Server, free_port
-from harness.kafka import answers
 
 from .hosts import SLOTS
 from .leaders import rotate_leaders
@@ -142,7 +143,14 @@ class KafkaCluster:
     def members(self):
         """The numbers of members that the groups have. A group that is rebalancing has none."""
         groups = [it.name for it in self.pipelines]
-        found = answers(self.client.admin.describe_consumer_groups, groups).values()
+        answers = self.client.admin.describe_consumer_groups(groups, request_timeout=5).values()
+        try:
+            found = [it.result() for it in answers]
+        except KafkaException as error:
+            print(error)
+            # A client can go on asking a coordinator that has moved.
+            self.client.admin = AdminClient(self.client.properties)
+            return set()
         return {len(it.members) * (it.state == ConsumerGroupState.STABLE) for it in found}
 
     def watch_commits(self):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import accumulate
 
+from .hosts import now_us
 from .pipelines import FIRST_PARTITIONS, RETRIES
 
 KEYS_PER_PARTITION = 500
@@ -19,7 +20,7 @@ SCRIPTS = {
     " fail 1 1500": 20,
     " fail 1 6000": 4,
     " permanent": 20,
-    " slow 20": 5,
+    " slow 20": 2,
 }
 # Where a failure stalls its partition, so many would leave no time for the rest.
 STALLING_RARITY = 10
@@ -30,6 +31,7 @@ class Load:
         self.cluster, self.rng = cluster, rng
         self.each = -(-messages // len(cluster.pipelines))
         self.partitions = FIRST_PARTITIONS
+        self.outage_ends = 0
         # For each pipeline: so far, and a second.
         self.sent, self.rate = 0, 0.0
         self.turn, self.stopping = threading.Lock(), threading.Event()
@@ -63,10 +65,11 @@ class Load:
     def _send(self, count):
         """Keys come in short runs, so that a batch holds several messages of one."""
         rng, partitions, send = self.rng, self.partitions, self.cluster.send
+        usual = f" outage {self.outage_ends}" if now_us() < self.outage_ends else ""
         for pipeline in self.cluster.pipelines:
             plain = 10_000 * (STALLING_RARITY if pipeline.stalls else 1) - sum(SCRIPTS.values())
             weights = list(accumulate([plain, *SCRIPTS.values()]))
-            scripts = rng.choices(["", *SCRIPTS], cum_weights=weights, k=count)
+            scripts = rng.choices([usual, *SCRIPTS], cum_weights=weights, k=count)
             topic, key = pipeline.name, None
             for id, script in enumerate(scripts, self.sent):
                 if key is None or rng.random() < 0.3:

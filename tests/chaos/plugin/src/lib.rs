@@ -2,8 +2,8 @@
 //! the SDK so that it can log a line for a whole batch: `call GROUP BEGAN ENDED ATTEMPT...`, as in
 //! the checker's recordings. A long call takes several lines.
 //!
-//! A value is an id, and then perhaps `permanent`, `slow MS` or `fail TIMES LEAST_DELAY_MS`. Every
-//! attempt fails while the file that `OUTAGE` names holds a time that is yet to come.
+//! A value is an id, and then perhaps `permanent`, `slow MS`, `fail TIMES LEAST_DELAY_MS` or
+//! `outage EPOCH_US`. Once an instance has seen the last, every attempt fails until that time.
 
 #![cfg(target_family = "wasm")]
 
@@ -12,11 +12,13 @@ use std::collections::VecDeque;
 use std::thread::sleep;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use reprise::plugin::logging::{Level, log};
 use reprise_frames::{Content, Failure, Frame, Headers, Output, Reader, Reply};
 
 wit_bindgen::generate!({
     path: "../../../plugin-sdk/wit",
     inline: "package reprise:witness; world witness {
+        import reprise:plugin/logging@0.1.0;
         export reprise:plugin/packed-handler@0.1.0;
     }",
     generate_all,
@@ -31,7 +33,6 @@ const ATTEMPTS_PER_LINE: usize = 600;
 struct Witness {
     lines: VecDeque<Duration>,
     outage_ends: Duration,
-    looked_for_outage: Duration,
 }
 
 enum Answer {
@@ -50,7 +51,7 @@ impl exports::reprise::plugin::packed_handler::Guest for Witness {
 
 impl Witness {
     fn call(&mut self, group: &str, frames: &[u8]) -> Vec<u8> {
-        let (began, is_down) = (now().as_micros(), self.service_is_down());
+        let began = now();
         let (mut frames, mut replies) = (Reader::new(frames), Vec::new());
         let (mut attempts, mut handled) = (Vec::new(), true);
         while let Ok(frame) = Frame::read(&mut frames) {
@@ -60,30 +61,40 @@ impl Witness {
             }
             let value = str::from_utf8(frame.value.expect("a value")).expect("text");
             let (id, script) = value.split_once(' ').unwrap_or((value, ""));
-            let answer = match is_down {
-                true => Answer::Retry { least_ms: 1000 },
-                false => follow(script, frame.attempt),
-            };
+            let answer = self.follow(script, frame.attempt, began);
             handled = matches!(answer, Answer::Ok);
             answer.reply(id, &mut replies);
             attempts.push(answer.entry(id, frame.attempt));
         }
         self.wait_for_leave(attempts.len().div_ceil(ATTEMPTS_PER_LINE));
-        let ended = now().as_micros();
+        let (began, ended) = (began.as_micros(), now().as_micros());
         for attempts in attempts.chunks(ATTEMPTS_PER_LINE) {
-            println!("call {group} {began} {ended} {}", attempts.join(" "));
+            log(
+                Level::Info,
+                &format!("call {group} {began} {ended} {}", attempts.join(" ")),
+            );
         }
         replies
     }
 
-    fn service_is_down(&mut self) -> bool {
-        if now() > self.looked_for_outage + PERIOD {
-            let path = std::env::var("OUTAGE").expect("OUTAGE is set");
-            let micros = std::fs::read_to_string(path).expect("OUTAGE is granted");
-            self.outage_ends = Duration::from_micros(micros.parse().expect("a time"));
-            self.looked_for_outage = now();
+    fn follow(&mut self, script: &str, attempt: u32, now: Duration) -> Answer {
+        let number = |text: &str| text.parse::<u64>().expect("a number");
+        match script.split_whitespace().collect::<Vec<_>>()[..] {
+            ["permanent"] => return Answer::Permanent,
+            ["fail", times, least_ms] if u64::from(attempt) <= number(times) => {
+                let least_ms = number(least_ms);
+                return Answer::Retry { least_ms };
+            }
+            ["slow", ms] => sleep(Duration::from_millis(number(ms))),
+            ["outage", ends] => {
+                self.outage_ends = self.outage_ends.max(Duration::from_micros(number(ends)));
+            }
+            _ => {}
         }
-        now() < self.outage_ends
+        match now < self.outage_ends {
+            true => Answer::Retry { least_ms: 1000 },
+            false => Answer::Ok,
+        }
     }
 
     /// The host leaves out lines that come too fast, which would leave holes in the history.
@@ -96,20 +107,6 @@ impl Witness {
         }
         self.lines.extend(std::iter::repeat_n(now(), lines));
     }
-}
-
-fn follow(script: &str, attempt: u32) -> Answer {
-    let number = |text: &str| text.parse::<u64>().expect("a number");
-    match script.split_whitespace().collect::<Vec<_>>()[..] {
-        ["permanent"] => return Answer::Permanent,
-        ["fail", times, least_ms] if u64::from(attempt) <= number(times) => {
-            let least_ms = number(least_ms);
-            return Answer::Retry { least_ms };
-        }
-        ["slow", ms] => sleep(Duration::from_millis(number(ms))),
-        _ => {}
-    }
-    Answer::Ok
 }
 
 impl Answer {
