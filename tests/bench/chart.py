@@ -14,7 +14,7 @@ PANELS = {
     "Peak MiB": ("Peak memory, MiB", "less is better"),
 }
 MARGIN, HEADING = 20, 66
-CONSUMER_END, PANELS_START, PANEL, LONGEST_BAR = 290, 304, 205, 125
+CONSUMER_END, PANELS_START, PANEL, LONGEST_BAR = 295, 309, 205, 112
 BAR, LINE, GAP = 14, 19, 16
 # The chart has its own background, because a page's theme need not be the system's.
 STYLE = """
@@ -54,7 +54,7 @@ def text(x: int, y: int, words: str, kind: str = "", anchor: str = "start") -> s
 def draw_race(race: list[Result], top: int) -> Iterator[str]:
     """Bars are scaled within a race, because races differ a thousandfold."""
     yield text(MARGIN, top + 12, race[0]["Broker"])
-    yield text(MARGIN + 46, top + 12, race[0]["Workload"], "strong")
+    yield text(MARGIN + 48, top + 12, race[0]["Workload"], "strong")
     for line, result in enumerate(race):
         y, kind = top + line * LINE, "ours" if result["Consumer"].startswith("Reprise") else ""
         yield text(CONSUMER_END, y + 12, result["Consumer"], kind, "end")

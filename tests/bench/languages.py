@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -21,15 +22,26 @@ LIMIT_S = setting("RACE_SECONDS", 10)
 NATIVE = Path(__file__).with_name("native")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "reprise/bench"
 
-# Each language's client, the command that builds its program, and the one that runs it.
-CLIENTS = {
-    "c": ("librdkafka", "cc -O2 -o billing billing.c -lrdkafka -lcjson", ["{}/billing"]),
-    "go": ("franz-go", "go build -o billing .", ["{}/billing"]),
-    "python": ("confluent-kafka", "true", [sys.executable, "{}/billing.py"]),
-    "javascript": ("KafkaJS", "npm ci --silent", ["node", "{}/billing.mjs"]),
+
+@dataclass
+class Language:
+    title: str
+    # It takes COUNT divided by this.
+    fewer: int
+    client: str
+    # These run in a copy of its directory under native/.
+    build: str
+    run: list[str]
+
+
+LANGUAGES = {
+    "c": Language(
+        "C", 1, "librdkafka", "cc -O2 -o billing billing.c -lrdkafka -lcjson", ["./billing"]
+    ),
+    "go": Language("Go", 3, "franz-go", "go build -o billing .", ["./billing"]),
+    "python": Language("Python", 6, "confluent-kafka", "true", [sys.executable, "billing.py"]),
+    "javascript": Language("JavaScript", 12, "KafkaJS", "npm ci --silent", ["node", "billing.mjs"]),
 }
-# A language takes COUNT divided by this.
-FEWER = {"rust": 1, "c": 1, "go": 3, "python": 6, "javascript": 12}
 
 
 def built(source: Path, build: Callable[[Path], object]) -> Path:
@@ -50,9 +62,9 @@ def plugin_of(rig: Rig, language: str) -> Path:
 
 
 def native(language: str) -> Command:
-    _, build, command = CLIENTS[language]
-    directory = built(NATIVE / language, lambda it: subprocess.check_call(build.split(), cwd=it))
-    return [word.format(directory) for word in command]
+    build, run = LANGUAGES[language].build.split(), LANGUAGES[language].run
+    directory = built(NATIVE / language, lambda it: subprocess.check_call(build, cwd=it))
+    return ["env", "--chdir", directory, *run]
 
 
 def row(language: str, consumer: str, usual: Cost, tenfold: Cost) -> Row:
@@ -79,16 +91,14 @@ def measure(language: str, rig: Rig) -> Iterator[Row]:
             process = peer(command, source, output) if command else rig.host("kafka", [settings])
             return drain(process, count, output.published, LIMIT_S)
 
-    count = max(1, COUNT // FEWER[language])
-    name = {"javascript": "JavaScript"}.get(language, language.title())
-    yield row(name, "Reprise", time(None, count), time(None, 10 * count))
-    if language in CLIENTS:
-        command = native(language)
-        yield row(name, CLIENTS[language][0], time(command, count), time(command, 10 * count))
+    it = LANGUAGES[language]
+    count = max(1, COUNT // it.fewer)
+    for consumer, command in {"Reprise": None, it.client: native(language)}.items():
+        yield row(it.title, consumer, time(command, count), time(command, 10 * count))
 
 
 SUITE = Suite(
     "From launch to the last invoice. Growth is CPU each, over that with a tenth of the messages",
     ["Language", "Consumer", "Messages", "Messages/s", "CPU µs each", "Peak MiB", "Growth"],
-    {language: partial(measure, language) for language in FEWER},
+    {language: partial(measure, language) for language in LANGUAGES},
 )
