@@ -6,7 +6,9 @@ use wasmtime::component::{self, InstancePre};
 use wasmtime::{Store, WasmBacktrace};
 
 use super::Hook;
-use super::bindings::{filter, handler, packed_filter, packed_handler, recover, retry, setup};
+use super::bindings::{
+    filter, handler, packed_filter, packed_handler, recover, restore, retry, setup,
+};
 use super::growth::Growth;
 use super::module::Panic;
 use super::runtime::TICK;
@@ -20,7 +22,7 @@ pub(super) enum Export {
     Handler(handler::Guest),
     PackedHandler(packed_handler::Guest),
     Retry(retry::Guest),
-    Recover(recover::Guest),
+    Recover(recover::Guest, Option<restore::Guest>),
 }
 
 impl Export {
@@ -32,10 +34,12 @@ impl Export {
         instance: &component::Instance,
     ) -> wasmtime::Result<Self> {
         macro_rules! load {
-            ($interface:ident as $variant:ident) => {
+            ($interface:ident) => {
                 $interface::GuestIndices::new(linked)
                     .and_then(|indices| indices.load(&mut *store, instance))
-                    .map(Self::$variant)
+            };
+            ($interface:ident as $variant:ident) => {
+                load!($interface).map(Self::$variant)
             };
         }
         match hook {
@@ -46,7 +50,7 @@ impl Export {
                 load!(packed_handler as PackedHandler).or_else(|_| load!(handler as Handler))
             }
             Hook::Retry => load!(retry as Retry),
-            Hook::Recover => load!(recover as Recover),
+            Hook::Recover => Ok(Self::Recover(load!(recover)?, load!(restore).ok())),
         }
     }
 }

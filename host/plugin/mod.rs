@@ -8,6 +8,7 @@ mod instance;
 mod load;
 mod module;
 mod output;
+mod restore;
 mod runtime;
 mod sandbox;
 mod typed;
@@ -22,6 +23,7 @@ use wasmtime::Store;
 
 pub use bindings::setup::{Broker, Hook};
 pub use http::Transport;
+pub use restore::Restored;
 pub use runtime::Runtime;
 
 use crate::config::{self, Secrets};
@@ -141,7 +143,7 @@ impl Plugin {
         );
         self.log.allowance.give_back(LINES_PER_RECOVERY);
         self.call(frame, self.config.sandbox.timeout, async |export, store| {
-            let Export::Recover(guest) = export else {
+            let Export::Recover(guest, _) = export else {
                 unreachable!("it was loaded as a recover step")
             };
             let mut answer = Vec::new();

@@ -53,4 +53,5 @@ macro_rules! export {
     (@check handler $plugin:ty) => { const _: () = { let _ = <$plugin as $crate::Handler>::handle; }; };
     (@check retry $plugin:ty) => { const _: () = { let _ = <$plugin as $crate::Retry>::delay; }; };
     (@check recover $plugin:ty) => { const _: () = { let _ = <$plugin as $crate::Recover>::recover; }; };
+    (@check restore $plugin:ty) => { const _: () = { let _ = <$plugin as $crate::Restore>::read; }; };
 }

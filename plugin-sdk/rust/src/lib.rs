@@ -30,6 +30,7 @@ mod export;
 mod failure;
 mod hooks;
 pub mod http;
+mod letter;
 pub mod log;
 mod message;
 mod outputs;
@@ -45,6 +46,7 @@ pub mod wasm;
 
 pub use failure::{Failure, Result};
 pub use hooks::{Filter, Handler, Recover, Retry, Verdict};
+pub use letter::{Letter, Origin, Restore};
 pub use message::{Message, now_ms};
 pub use outputs::{Draft, Outputs};
 pub use reprise_frames::{Clock, Header};

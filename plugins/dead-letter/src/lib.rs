@@ -1,8 +1,12 @@
-//! Publishes failed messages as Spring Kafka and Pulsar's Java client do.
+//! Publishes failed messages as Spring Kafka and Pulsar's Java client do, and reads them back.
 
 mod headers;
+mod kafka;
+mod pulsar;
 
-use reprise_sdk::{Broker, Context, Failure, Invalid, Message, Needs, Outputs, Recover, Result};
+use reprise_sdk::{
+    Broker, Context, Failure, Invalid, Letter, Message, Needs, Outputs, Recover, Restore, Result,
+};
 use serde::Deserialize;
 
 #[derive(Debug, Deserialize)]
@@ -14,10 +18,14 @@ struct DeadLetter {
 
 impl DeadLetter {
     fn topic_for(&self, source: &str) -> String {
-        match (&self.topic, self.context.broker) {
-            (Some(topic), _) => topic.clone(),
-            (None, Broker::Kafka) => format!("{source}.DLT"),
-            (None, Broker::Pulsar) => format!("{source}-{}-DLQ", self.context.group),
+        let topic = self.topic.clone();
+        topic.unwrap_or_else(|| self.default_topic(source))
+    }
+
+    fn default_topic(&self, source: &str) -> String {
+        match self.context.broker {
+            Broker::Kafka => format!("{source}.DLT"),
+            Broker::Pulsar => format!("{source}-{}-DLQ", self.context.group),
         }
     }
 }
@@ -52,9 +60,9 @@ impl Recover for DeadLetter {
         let added = match self.context.broker {
             Broker::Kafka => {
                 letter = letter.partition(message.partition());
-                headers::kafka(message, failure, digest)
+                kafka::write(message, failure, digest)
             }
-            Broker::Pulsar => headers::pulsar(message, failure, digest),
+            Broker::Pulsar => pulsar::write(message, failure, digest),
         };
         let is_replaced = |name| added.iter().any(|&(added, _)| added == name);
         letter
@@ -70,7 +78,28 @@ impl Recover for DeadLetter {
     }
 }
 
-reprise_sdk::export!(recover = DeadLetter);
+impl Restore for DeadLetter {
+    fn read(&mut self, stored: &Message) -> Option<Letter> {
+        let Context { topics, group, .. } = &self.context;
+        let mut sources = topics.iter().map(String::as_str);
+        let named_for = sources.find(|source| self.default_topic(source) == stored.topic());
+        let source = named_for.or((topics.len() == 1).then(|| topics[0].as_str()));
+        if self.context.broker == Broker::Kafka {
+            return kafka::read(stored, topics, source);
+        }
+        let mut letter = pulsar::read(stored, source)?;
+        // Java leaves an earlier topic and subscription in place, so a default name counts more.
+        if let Some(source) = named_for {
+            letter.group = Some(group.clone());
+            if !topics.contains(&letter.origin.topic) {
+                letter.origin.topic = source.into();
+            }
+        }
+        Some(letter)
+    }
+}
+
+reprise_sdk::export!(restore = DeadLetter);
 
 #[cfg(test)]
 mod tests;

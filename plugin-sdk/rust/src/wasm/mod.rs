@@ -4,6 +4,7 @@
 
 mod convert;
 mod hooks;
+pub mod restore;
 mod send;
 pub mod setup;
 
