@@ -6,6 +6,7 @@ pub mod cli;
 pub mod config;
 #[cfg(test)]
 mod fuzz;
+pub mod letters;
 pub mod log;
 pub mod message;
 pub mod pipeline;

@@ -2,10 +2,12 @@
 
 mod check;
 mod completions;
+mod dlt;
 mod new;
 mod produce;
 mod run;
 mod spring;
+mod stdout;
 mod tail;
 mod target;
 mod test;
@@ -63,6 +65,7 @@ enum Command {
     Produce(produce::Produce),
     Tail(tail::Tail),
     Completions(completions::Completions),
+    Dlt(dlt::Dlt),
 }
 
 pub fn main() -> ExitCode {
@@ -83,6 +86,7 @@ pub fn main() -> ExitCode {
         Command::Produce(produce) => block_on(produce.execute(&common)),
         Command::Tail(tail) => block_on(tail.execute(&common)),
         Command::Completions(completions) => completions.execute(),
+        Command::Dlt(dlt) => block_on(dlt.execute(&common)),
     };
     log::end_storms();
     match result {

@@ -1,10 +1,11 @@
-use std::io::{self, BufWriter, Write};
+use std::io::Write;
 
 use anyhow::{Context, Result};
 use clap::Args;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::Common;
+use super::stdout::{self, Out};
 use super::target::Target;
 use crate::broker::{Event, Feed};
 use crate::config::Start;
@@ -47,32 +48,23 @@ impl Tail {
                 .await?;
             std::future::pending().await
         };
-        let result = tokio::select! {
+        let limit = self.limit.unwrap_or(usize::MAX);
+        tokio::select! {
             biased;
             failed = reading => failed,
-            printed = print(events, self.limit.unwrap_or(usize::MAX)) => printed,
-        };
-        // A reader such as `head` leaves when it has seen enough.
-        let has_left = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
-        result.or_else(|error| {
-            if error.downcast_ref().is_some_and(has_left) {
-                Ok(())
-            } else {
-                Err(error)
-            }
-        })
+            printed = stdout::print(async |out| print(events, limit, out).await) => printed,
+        }
     }
 }
 
-async fn print(mut events: UnboundedReceiver<Event>, mut left: usize) -> Result<()> {
-    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+async fn print(mut events: UnboundedReceiver<Event>, mut left: usize, out: &mut Out) -> Result<()> {
     while left > 0
         && let Some(event) = events.recv().await
     {
         match event {
             Event::Chunk(chunk, _credit) => {
                 for row in chunk.rows.iter().take(left) {
-                    jsonl::write(&frame_of(&chunk.frames[row.span.clone()]), &mut out)?;
+                    jsonl::write(&frame_of(&chunk.frames[row.span.clone()]), out)?;
                     left -= 1;
                 }
                 out.flush()?;

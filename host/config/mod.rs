@@ -18,6 +18,7 @@ mod value;
 
 pub use built_ins::BUILT_INS;
 pub use model::*;
+pub use pipelines::{RATE_FORM, parse_rate};
 pub use secrets::{Secrets, shown};
 pub use source::Place;
 pub use table::Table;

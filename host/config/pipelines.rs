@@ -140,19 +140,23 @@ fn group(value: &Value) -> Result<String> {
     Ok(group)
 }
 
+pub const RATE_FORM: &str = "a number of calls in a time, such as \"100/s\" or \"30/m\", from 1 a day to 10 million a second";
+
 fn rate(value: &Value) -> Result<f64> {
-    let expected = "a number of calls in a time, such as \"100/s\" or \"30/m\", from 1 a day to 10 million a second";
-    value.parse(expected, |text| {
-        let (calls, period) = text.split_once('/')?;
-        let period = match period.trim() {
-            unit if unit.starts_with(char::is_alphabetic) => duration(&format!("1{unit}")),
-            period => duration(period),
-        };
-        // Longer periods would let "100/M" mean a month where a minute was meant.
-        let period = period.filter(|period| *period <= 24 * HOUR)?;
-        let rate = calls.trim().parse::<f64>().ok()? / period.as_secs_f64();
-        (1.0 / 86_400.0..=1e7).contains(&rate).then_some(rate)
-    })
+    value.parse(RATE_FORM, parse_rate)
+}
+
+/// In calls a second.
+pub fn parse_rate(text: &str) -> Option<f64> {
+    let (calls, period) = text.split_once('/')?;
+    let period = match period.trim() {
+        unit if unit.starts_with(char::is_alphabetic) => duration(&format!("1{unit}")),
+        period => duration(period),
+    };
+    // Longer periods would let "100/M" mean a month where a minute was meant.
+    let period = period.filter(|period| *period <= 24 * HOUR)?;
+    let rate = calls.trim().parse::<f64>().ok()? / period.as_secs_f64();
+    (1.0 / 86_400.0..=1e7).contains(&rate).then_some(rate)
 }
 
 fn buffer(value: &Value) -> Result<usize> {

@@ -27,6 +27,7 @@ pub(super) enum Command {
     Tally(oneshot::Sender<Tally>),
     /// Answered, with a question for the broker, only if the pipeline itself holds nothing.
     AskIdle(oneshot::Sender<BoxFuture<'static, Result<bool>>>),
+    AskBreaker(oneshot::Sender<bool>),
     Stop,
 }
 
@@ -301,6 +302,7 @@ impl Driver {
                     drop(reply.send(self.source.is_idle()));
                 }
             }
+            Command::AskBreaker(reply) => drop(reply.send(self.breaker_was_open)),
             Command::Stop => self.stop(now),
         }
     }

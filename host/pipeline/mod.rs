@@ -31,7 +31,7 @@ pub use ladder::Ladder;
 pub use plan::{Plan, Role};
 pub use wiring::{Brokers, Survey, survey};
 
-use crate::broker::{Feed, Subscription};
+use crate::broker::{Event, Feed, Source, Subscription};
 use crate::message::Clock;
 use driver::{Command, Driver};
 use wiring::Wiring;
@@ -73,23 +73,31 @@ impl Prepared {
     }
 
     pub async fn start(self) -> Result<Pipeline> {
-        let Self { work, subscription } = self;
-        let (feed, events) = Feed::new(work.plan.read_ahead());
-        let source = work
-            .wiring
+        let Work { plan, wiring, .. } = &*self.work;
+        let (feed, events) = Feed::new(plan.read_ahead());
+        let source = wiring
             .broker
-            .subscribe(subscription.clone(), feed)
+            .subscribe(self.subscription.clone(), feed)
             .await;
-        let source =
-            source.with_context(|| format!("starting pipeline `{}`", work.plan.config.name))?;
+        let source = source.with_context(|| format!("starting pipeline `{}`", plan.config.name))?;
+        Ok(self.start_from(source, events))
+    }
+
+    /// Joins no group, but takes the messages of this source.
+    pub fn start_from(
+        self,
+        source: Box<dyn Source>,
+        events: mpsc::UnboundedReceiver<Event>,
+    ) -> Pipeline {
+        let Self { work, subscription } = self;
         let (commands, inbox) = mpsc::unbounded_channel();
         let driver = tokio::spawn(Driver::new(work.clone(), source).run(events, inbox));
-        Ok(Pipeline {
+        Pipeline {
             work,
             subscription,
             commands,
             driver,
-        })
+        }
     }
 }
 
@@ -123,6 +131,12 @@ impl Pipeline {
         let (reply, tally) = oneshot::channel();
         self.send(Command::Tally(reply));
         tally.await.ok()
+    }
+
+    pub async fn breaker_is_open(&self) -> bool {
+        let (reply, is_open) = oneshot::channel();
+        self.send(Command::AskBreaker(reply));
+        is_open.await.unwrap_or(false)
     }
 
     /// Whether its group has settled everything, on retry topics too.

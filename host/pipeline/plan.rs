@@ -18,10 +18,10 @@ pub struct Plan {
     pub sources: Vec<String>,
     pub output: Option<Destination>,
     pub ladder: Ladder,
-    pub filters: Vec<Plugin>,
-    pub handler: Plugin,
-    pub retry: Plugin,
-    pub recover: Vec<Plugin>,
+    pub filters: Vec<Arc<Plugin>>,
+    pub handler: Arc<Plugin>,
+    pub retry: Arc<Plugin>,
+    pub recover: Vec<Arc<Plugin>>,
 }
 
 /// Why plugins write to a topic.
@@ -81,11 +81,32 @@ impl Plan {
             protocol,
             sources,
             output,
-            filters,
-            handler,
-            retry,
-            recover,
+            filters: filters.into_iter().map(Arc::new).collect(),
+            handler: handler.into(),
+            retry: retry.into(),
+            recover: recover.into_iter().map(Arc::new).collect(),
         })
+    }
+
+    /// Without filters, which would drop old letters. Retries wait in memory, because a copy on a
+    /// retry topic would meet those filters again, and that topic may be the source.
+    pub fn for_replay(&self, rate: Option<f64>) -> Self {
+        Self {
+            config: config::Pipeline {
+                rate: rate.or(self.config.rate),
+                retry_mode: config::RetryMode::Memory,
+                filters: Vec::new(),
+                ..self.config.clone()
+            },
+            protocol: self.protocol,
+            sources: self.sources.clone(),
+            output: self.output.clone(),
+            ladder: Ladder::default(),
+            filters: Vec::new(),
+            handler: self.handler.clone(),
+            retry: self.retry.clone(),
+            recover: self.recover.clone(),
+        }
     }
 
     pub fn protocol_of(file: &Config, broker: &str) -> Protocol {
@@ -101,6 +122,7 @@ impl Plan {
             .iter()
             .chain([&self.handler, &self.retry])
             .chain(&self.recover)
+            .map(Arc::as_ref)
     }
 
     pub fn has_same_code(&self, other: &Self) -> bool {

@@ -10,9 +10,13 @@ use futures::future::try_join_all;
 use crate::broker::kafka::Kafka;
 use crate::broker::{Broker, Receipt, pulsar};
 use crate::config::{self, BrokerKind, Config};
+use crate::letters;
 use crate::message::jsonl::Line;
 use crate::message::{Records, jsonl};
 use crate::pipeline::{Brokers, Plan};
+
+pub const EMBEDDED_ELSEWHERE: &str =
+    "an embedded broker lives inside `reprise run`, which logs its address; give that as --address";
 
 /// The brokers that a file's pipelines use.
 #[derive(Default)]
@@ -64,7 +68,10 @@ impl Connections {
             .collect();
         for plan in plans {
             let sources = plan.sources.iter().map(|topic| plan.destination(topic));
-            for needed in sources.chain(plan.writes().into_iter().map(|(to, _)| to)) {
+            let writes = plan.writes().into_iter().map(|(to, _)| to);
+            let progress = letters::topics(plan).into_iter();
+            let progress = progress.map(|topic| plan.destination(&topic.progress));
+            for needed in sources.chain(writes).chain(progress) {
                 if let Some(embedded) = &opened[&needed.broker].embedded {
                     embedded.furnish(&needed.topic)?;
                 }
@@ -118,11 +125,7 @@ pub async fn connect(kind: &BrokerKind) -> Result<Arc<dyn Broker>> {
             Kafka::connect(config).await.map(|it| Arc::new(it) as _),
         ),
         BrokerKind::Pulsar(config) => (&config.address, pulsar::connect(config).await),
-        BrokerKind::Embedded { .. } => {
-            bail!(
-                "an embedded broker lives inside `reprise run`, which logs its address; give that as --address"
-            )
-        }
+        BrokerKind::Embedded { .. } => bail!(EMBEDDED_ELSEWHERE),
     };
     connected.with_context(|| format!("cannot connect to {}", config::shown(address)))
 }

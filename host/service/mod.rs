@@ -14,7 +14,7 @@ use futures::future::{join_all, try_join_all};
 use futures::stream::FuturesUnordered;
 use tokio::task::JoinSet;
 
-pub use connections::{Connections, connect, publish};
+pub use connections::{Connections, EMBEDDED_ELSEWHERE, connect, publish};
 pub use watch::Watch;
 
 use crate::broker::kafka::Kafka;

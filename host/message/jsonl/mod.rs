@@ -6,5 +6,5 @@ mod read;
 mod tests;
 mod write;
 
-pub use read::{LIKELY_SECONDS, Line, from_base64, read};
-pub use write::write;
+pub use read::{Fields, LIKELY_SECONDS, Line, from_base64, read, read_with};
+pub use write::{write, write_value};

@@ -56,22 +56,33 @@ impl Line {
 }
 
 /// Reads a line at a time, skips blank ones, and ends after the first error.
-pub fn read(mut input: impl BufRead) -> impl Iterator<Item = Result<Line>> {
+pub fn read(input: impl BufRead) -> impl Iterator<Item = Result<Line>> {
+    read_with(input, &[], |line, _| Ok(line))
+}
+
+/// For lines that may have `more` fields, which `finish` reads.
+pub fn read_with<T>(
+    mut input: impl BufRead,
+    more: &[&'static str],
+    finish: fn(Line, &Fields<'_>) -> Result<T>,
+) -> impl Iterator<Item = Result<T>> {
+    let known = [&FIELDS, more].concat();
     let (mut bytes, mut number, mut failed) = (Vec::new(), 0, false);
     std::iter::from_fn(move || {
         while !failed {
             bytes.clear();
             number += 1;
-            let line = match input
+            let fields = match input
                 .by_ref()
                 .take(LONGEST_LINE as u64 + 1)
                 .read_until(b'\n', &mut bytes)
             {
                 Ok(0) => break,
-                Ok(_) => parse(bytes.strip_suffix(b"\n").unwrap_or(&bytes), number),
+                Ok(_) => parse(bytes.strip_suffix(b"\n").unwrap_or(&bytes), &known),
                 Err(error) => Err(error.into()),
             };
-            if let Some(line) = line.transpose() {
+            if let Some(fields) = fields.transpose() {
+                let line = fields.and_then(|it| finish(message(&it, number)?, &it));
                 failed = line.is_err();
                 return Some(line.map_err(|error| anyhow!("line {number}: {error:#}")));
             }
@@ -80,7 +91,7 @@ pub fn read(mut input: impl BufRead) -> impl Iterator<Item = Result<Line>> {
     })
 }
 
-fn parse(bytes: &[u8], number: usize) -> Result<Option<Line>> {
+fn parse<'a>(bytes: &'a [u8], known: &[&str]) -> Result<Option<Fields<'a>>> {
     ensure!(
         bytes.len() <= LONGEST_LINE,
         "longer than the limit of 64 MiB"
@@ -96,8 +107,11 @@ fn parse(bytes: &[u8], number: usize) -> Result<Option<Line>> {
     if text.trim().is_empty() {
         return Ok(None);
     }
-    let fields = Fields::new(Members::of_line(text)?, &FIELDS)?;
-    Ok(Some(Line {
+    Fields::new(Members::of_line(text)?, known).map(Some)
+}
+
+fn message(fields: &Fields, number: usize) -> Result<Line> {
+    Ok(Line {
         number,
         key: fields.bytes("key", "key_base64")?,
         value: fields.bytes("value", "value_base64")?,
@@ -106,8 +120,8 @@ fn parse(bytes: &[u8], number: usize) -> Result<Option<Line>> {
             .map_or(Ok(Vec::new()), headers)
             .context("in `headers`")?,
         partition: fields.natural("partition", "a whole number from 0")?,
-        timestamp: timestamp(&fields)?,
-    }))
+        timestamp: timestamp(fields)?,
+    })
 }
 
 /// Seconds would be read as January 1970, and retention or a TTL would drop the message at once.
@@ -155,7 +169,7 @@ pub fn from_base64(text: &str) -> Option<Vec<u8>> {
 }
 
 /// An object's members, each known and given once.
-struct Fields<'a>(Vec<(Cow<'a, str>, Raw<'a>)>);
+pub struct Fields<'a>(Vec<(Cow<'a, str>, Raw<'a>)>);
 
 impl<'a> Fields<'a> {
     fn new(Members(members): Members<'a>, known: &[&str]) -> Result<Self> {
@@ -173,6 +187,15 @@ impl<'a> Fields<'a> {
             fields.push((name, value));
         }
         Ok(Self(fields))
+    }
+
+    /// Even as null.
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|(other, _)| other == name)
+    }
+
+    pub fn text(&self, name: &str) -> Result<Option<Cow<'a, str>>> {
+        self.get(name).map(Raw::text).transpose()
     }
 
     /// Null counts as absent.
@@ -197,12 +220,7 @@ impl<'a> Fields<'a> {
 
     /// Brokers say -1 where there is none.
     fn natural<T: FromStr>(&self, name: &str, expected: &str) -> Result<Option<T>> {
-        let Some(text) = self
-            .get(name)
-            .map(Raw::text)
-            .transpose()?
-            .filter(|text| text != "-1")
-        else {
+        let Some(text) = self.text(name)?.filter(|text| text != "-1") else {
             return Ok(None);
         };
         let number = text.parse().ok().filter(|_| !text.starts_with('-'));

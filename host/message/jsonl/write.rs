@@ -29,6 +29,12 @@ pub fn write(frame: &Frame, out: &mut impl Write) -> io::Result<()> {
     out.write_all(b"]}\n")
 }
 
+/// Writes any value as one such line.
+pub fn write_value(value: &impl Serialize, out: &mut impl Write) -> io::Result<()> {
+    put(out, "", value)?;
+    writeln!(out)
+}
+
 fn put(out: &mut impl Write, before: &str, value: impl Serialize) -> io::Result<()> {
     out.write_all(before.as_bytes())?;
     Ok(value.serialize(&mut Serializer::with_formatter(out, ForTerminal))?)

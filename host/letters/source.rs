@@ -1,0 +1,93 @@
+//! The source of a replay's pipeline. Settling a message closes its letter.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+
+use super::Letter;
+use super::claim::Closer;
+use super::letter::Spot;
+use crate::broker::{Feed, Redelivery, Source};
+use crate::message::{Assignment, Chunk, Position, Progress, Standing};
+
+#[derive(Clone)]
+pub(super) struct LetterSource {
+    feed: Feed,
+    closer: Closer,
+    held: Arc<Mutex<Held>>,
+}
+
+#[derive(Default)]
+struct Held {
+    /// By dead-letter topic and partition.
+    assignments: HashMap<(String, i32), Assignment>,
+    unsettled: HashMap<(Assignment, Position), Spot>,
+    settled: u64,
+}
+
+impl LetterSource {
+    pub fn new(feed: Feed, closer: Closer) -> Self {
+        let held = Arc::default();
+        Self { feed, closer, held }
+    }
+
+    /// Waits until the pipeline has room for it.
+    pub async fn offer(&self, letter: Letter) {
+        self.feed.room().await;
+        let (spot, mut held) = (&letter.spot, self.held());
+        let assignment = held.assignments.entry((spot.topic.clone(), spot.partition));
+        let assignment =
+            *assignment.or_insert_with(|| self.feed.assign(&spot.topic, spot.partition));
+        let position = Position(spot.ordinal);
+        let mut chunk = Chunk::new(assignment, 1, letter.frame.len());
+        chunk.push(position, letter.key, &letter.message(), None);
+        held.unsettled.insert((assignment, position), letter.spot);
+        self.feed.deliver(chunk);
+    }
+
+    pub fn settled(&self) -> u64 {
+        self.held().settled
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.held().unsettled.is_empty()
+    }
+
+    fn held(&self) -> MutexGuard<'_, Held> {
+        self.held.lock().expect("no holder panics")
+    }
+}
+
+#[async_trait]
+impl Source for LetterSource {
+    fn settle(&self, messages: &[(Assignment, Position)]) {
+        let mut held = self.held();
+        for message in messages {
+            if let Some(spot) = held.unsettled.remove(message) {
+                held.settled += 1;
+                self.closer.close(spot);
+            }
+        }
+    }
+
+    /// Partitions are read as one, and a full buffer holds them all back.
+    fn pause(&self, _: Assignment, _: bool) {}
+
+    fn redeliver(&self, _: Assignment, _: Position, _: &Standing) -> Redelivery {
+        unreachable!("a replay's retries wait in memory")
+    }
+
+    /// What is not settled stays open.
+    fn release(&self, _: Progress) {}
+
+    fn is_idle(&self) -> BoxFuture<'static, Result<bool>> {
+        Box::pin(async { bail!("a replay belongs to no group") })
+    }
+
+    async fn close(self: Box<Self>) -> Result<()> {
+        Ok(())
+    }
+}
