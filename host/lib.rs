@@ -1,6 +1,7 @@
 //! Reprise consumes Kafka and Pulsar topics and hands each message to WebAssembly plugins.
 //! docs/architecture.md follows one message through these modules.
 
+pub mod admin;
 pub mod broker;
 pub mod cli;
 pub mod config;

@@ -5,6 +5,8 @@ pub mod kafka;
 pub mod memory;
 pub mod pulsar;
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -68,6 +70,16 @@ pub trait Source: Send + Sync {
     /// Arranges to read a message again, with this standing, once it is due.
     fn redeliver(&self, assignment: Assignment, at: Position, standing: &Standing) -> Redelivery;
 
+    /// Shows `visitor` each message that waits with the broker after [`redeliver`](Self::redeliver).
+    /// It may bring their due times forward.
+    fn visit_handed_back(&self, _visitor: Visitor) -> BoxFuture<'static, ()> {
+        Box::pin(async {})
+    }
+
+    fn outlook(&self) -> BoxFuture<'static, Result<Outlook>> {
+        Box::pin(async { Ok(Outlook::default()) })
+    }
+
     /// Given that no message from `started` on has been attempted, the position before which a
     /// drain must still run messages, because they are acknowledged together with finished ones.
     fn must_finish(&self, _assignment: Assignment, _started: Position) -> Position {
@@ -83,6 +95,25 @@ pub trait Source: Send + Sync {
 
     /// Leaves the group, once the broker has confirmed what was settled.
     async fn close(self: Box<Self>) -> Result<()>;
+}
+
+/// Is given a message's name, as [`crate::message::Origin`] spells it, and its standing.
+pub type Visitor = Arc<dyn Fn(&dyn Display, &mut Standing) + Send + Sync>;
+
+/// How a member and its group stand, going by the broker.
+#[derive(Debug, Default)]
+pub struct Outlook {
+    pub topics: BTreeMap<String, Reading>,
+    /// Set if the broker sends no more, because this many messages are unacknowledged.
+    pub blocked_at: Option<u64>,
+}
+
+#[derive(Debug, Default)]
+pub struct Reading {
+    /// Those that are this member's.
+    pub partitions: BTreeSet<i32>,
+    /// The whole group's, counted as [`Backlog::behind`] is.
+    pub lag: u64,
 }
 
 pub enum Redelivery {

@@ -269,9 +269,11 @@ async fn describe_backlog(
 ) -> Result<String> {
     let backlog = broker.backlog(group, topic).await?;
     let behind: Option<u64> = backlog.iter().map(|partition| partition.behind).sum();
-    let behind = behind.map_or("an unknown backlog".into(), |count| {
-        format!("a backlog of {count}")
-    });
+    let Some(behind) = behind.map(|count| format!("a backlog of {count}")) else {
+        let why = "Pulsar tells the backlog only to the group's consumers, and this cannot join \
+                   without disturbing them; `reprise status` shows it";
+        return Ok(why.into());
+    };
     if backlog
         .iter()
         .all(|partition| partition.resumes_at.is_none())

@@ -7,7 +7,9 @@ mod new;
 mod produce;
 mod run;
 mod spring;
+mod status;
 mod stdout;
+mod steer;
 mod tail;
 mod target;
 mod test;
@@ -64,6 +66,9 @@ enum Command {
     Test(test::Test),
     Produce(produce::Produce),
     Tail(tail::Tail),
+    Status(status::Status),
+    #[command(flatten)]
+    Steer(steer::Steer),
     Completions(completions::Completions),
     Dlt(dlt::Dlt),
 }
@@ -85,6 +90,8 @@ pub fn main() -> ExitCode {
         Command::Test(test) => test.execute(&common),
         Command::Produce(produce) => block_on(produce.execute(&common)),
         Command::Tail(tail) => block_on(tail.execute(&common)),
+        Command::Status(status) => block_on(status.execute(&common)),
+        Command::Steer(steer) => block_on(steer.execute(&common)),
         Command::Completions(completions) => completions.execute(),
         Command::Dlt(dlt) => block_on(dlt.execute(&common)),
     };

@@ -6,10 +6,11 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Common;
+use crate::admin::Admin;
 use crate::config::Config;
 use crate::message::Clock;
 use crate::plugin::Runtime;
-use crate::service::{Service, Watch};
+use crate::service::{Board, Service, Watch};
 use crate::text::printable;
 
 /// How often files, failed pipelines and idleness are looked for.
@@ -33,11 +34,14 @@ impl Run {
         let mut watch = Watch::new(&common.config);
         let config = Config::load(&common.config)?;
         watch.include(&config);
+        let board = Board::default();
+        let (mut admin, mut reloads) = Admin::new(board.clone());
+        admin.configure(config.admin.as_ref()).await?;
 
         let mut told_to_stop =
             async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
         let mut service = tokio::select! {
-            service = Service::start(Runtime::new(Clock::System, None)?, config) => service?,
+            service = Service::start(Runtime::new(Clock::System, None)?, config, board) => service?,
             () = told_to_stop() => return Ok(()),
         };
         tracing::info!(pipelines = service.config().pipelines.len(), "ready");
@@ -47,17 +51,23 @@ impl Run {
                 tokio::time::sleep(TICK).await;
                 self.until_idle && service.is_idle().await
             };
-            let hung_up = tokio::select! {
+            let mut asker = None;
+            let is_asked = tokio::select! {
                 () = told_to_stop() => break,
                 _ = hangup.recv() => true,
+                request = reloads.recv() => { asker = request; true }
                 is_idle = look => if is_idle { break } else { false },
             };
-            let changed = if hung_up { watch.all() } else { watch.poll() };
-            if hung_up || (service.config().watch && !changed.is_empty()) {
-                tokio::select! {
+            let changed = if is_asked { watch.all() } else { watch.poll() };
+            if is_asked || (service.config().watch && !changed.is_empty()) {
+                let mut outcomes = tokio::select! {
                     () = told_to_stop() => break,
-                    () = service.reload(&mut watch, changed) => {}
+                    outcomes = service.reload(&mut watch, changed) => outcomes,
+                };
+                if let Err(error) = admin.configure(service.config().admin.as_ref()).await {
+                    outcomes.push(service.refuse(None, &error));
                 }
+                asker.map(|asker| asker.send(outcomes));
             }
             if !service.tend().await {
                 break;
@@ -65,6 +75,7 @@ impl Run {
         }
 
         tracing::info!("stopping");
+        drop(reloads);
         let mut summary = service.stop().await;
         if common.json {
             println!("{}", json!({ "pipelines": summary.tallies }));

@@ -5,7 +5,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Broker, BrokerKind, Config, Pipeline, Table, Value, brokers, full_name, pipelines};
+use super::{
+    Admin, Broker, BrokerKind, Config, Pipeline, Table, Value, brokers, full_name, pipelines,
+};
 
 impl Config {
     /// Checks all that can be checked without loading a plugin or reaching a broker.
@@ -20,7 +22,9 @@ impl Config {
     }
 
     pub(super) fn read(path: &Path, top: &Table) -> Result<Self> {
-        Self::read_with(path, top, brokers::read)
+        let config = Self::read_with(path, top, brokers::read)?;
+        let admin = Admin::read(path, top)?;
+        Ok(Self { admin, ..config })
     }
 
     fn read_with(
@@ -28,10 +32,7 @@ impl Config {
         top: &Table,
         read_broker: fn(String, &Table) -> Result<Broker>,
     ) -> Result<Self> {
-        if top.get("admin").is_some() {
-            return Err(top.error(Some("admin"), "[admin] is not supported yet"));
-        }
-        top.only(&["watch", "brokers", "pipelines"])?;
+        top.only(&["watch", "admin", "brokers", "pipelines"])?;
         let brokers = named(top, "brokers", read_broker)?;
         if brokers.is_empty() {
             return Err(top.error(
@@ -42,6 +43,7 @@ impl Config {
         let config = Self {
             path: path.to_owned(),
             watch: top.optional("watch", Value::boolean)?.unwrap_or(true),
+            admin: None,
             pipelines: named(top, "pipelines", |name, table| {
                 pipelines::read(name, table, &brokers)
             })?,

@@ -1,5 +1,6 @@
 //! `pipelines.toml` as plain, checked data. [`Table`] and [`Value`] read other TOML files too.
 
+mod admin;
 mod brokers;
 mod built_ins;
 mod interpolate;
@@ -16,6 +17,7 @@ mod tests;
 mod topics;
 mod value;
 
+pub use admin::Admin;
 pub use built_ins::BUILT_INS;
 pub use model::*;
 pub use pipelines::{RATE_FORM, parse_rate};

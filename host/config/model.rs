@@ -2,13 +2,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Place, Secrets};
+use super::{Admin, Place, Secrets};
 
 #[derive(Clone)]
 pub struct Config {
     pub path: PathBuf,
     /// Whether edits to this file and to plugin files take effect while running.
     pub watch: bool,
+    pub admin: Option<Admin>,
     pub brokers: Vec<Broker>,
     pub pipelines: Vec<Pipeline>,
 }

@@ -14,6 +14,6 @@ pub use failure::{failure, kind};
 pub use origin::Origin;
 pub use records::{Record, Records};
 pub use reprise_frames::{Failure, Frame, Headers};
-pub use standing::{BRIEF_REASON, Progress, Stage, Standing, Unsettled};
+pub use standing::{BRIEF_REASON, Cause, Progress, Stage, Standing, Unsettled};
 pub use time::{Clock, Time};
 pub use trace::Trace;

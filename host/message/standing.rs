@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use super::{Assignment, Failure, KeyHash, Position, Time};
 use crate::text::clip;
 
@@ -15,9 +17,45 @@ pub struct Standing {
     pub stage: Stage,
     /// All of this was read from a retry copy's headers, so no commit needs to repeat it.
     pub on_copy: bool,
+    /// Only for people to see. It is stored nowhere, so a restart forgets it.
+    pub cause: Option<Arc<Cause>>,
+}
+
+/// Why a message waits.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Cause {
+    Failed { kind: String, reason: String },
+    Stuck { plugin: String, reason: String },
 }
 
 impl Standing {
+    pub fn is_stuck(&self) -> bool {
+        matches!(
+            self.stage,
+            Stage::Decide { .. } | Stage::Recover { tries: 1.., .. }
+        )
+    }
+
+    /// When a plugin next sees it. A copy may move between retry topics before that.
+    pub fn next_at(&self) -> Time {
+        match self.stage {
+            Stage::Relay { until } => until,
+            _ => self.due,
+        }
+    }
+
+    /// Ends its wait, and says whether it did. A filter would only defer an untried message again.
+    pub fn hasten(&mut self, now: Time) -> bool {
+        let waits = self.next_at() > now && (self.attempts > 0 || self.is_stuck());
+        if waits {
+            self.due = now;
+            if let Stage::Relay { .. } = self.stage {
+                self.stage = Stage::Attempt;
+            }
+        }
+        waits
+    }
+
     /// Drops the bulk of its failure, which the buffer has no room for.
     pub fn shed_diagnostics(&mut self) {
         if let Stage::Decide { failure, .. } | Stage::Recover { failure, .. } = &mut self.stage {

@@ -1,8 +1,10 @@
 use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use serde::{Deserialize, Serialize};
+
 /// Milliseconds since the Unix epoch. Due times are stored, so they are wall-clock times.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Time(pub i64);
 
 impl Time {
@@ -10,6 +12,10 @@ impl Time {
     pub fn after(self, delay: Duration) -> Self {
         let ms = i64::try_from(delay.as_millis()).unwrap_or(i64::MAX);
         Self(self.0.saturating_add(ms).saturating_add((ms > 0).into()))
+    }
+
+    pub fn before(self, span: Duration) -> Self {
+        Self(self.0.saturating_sub_unsigned(span.as_millis() as u64))
     }
 
     /// Zero if `earlier` is not earlier.

@@ -1,5 +1,7 @@
 //! The stages that are not attempts: moving a copy on, asking the retry plugin again, recovering.
 
+use std::sync::Arc;
+
 use reprise_frames::{Reader, Reply};
 
 use super::journal::{Happening, Tally};
@@ -7,7 +9,7 @@ use super::outbox::Effort;
 use super::outputs::{Listed, Outputs, Unfit};
 use super::work::{Next, Work};
 use crate::broker::Objection;
-use crate::message::{Failure, Frame, Stage, Standing};
+use crate::message::{Cause, Failure, Frame, Stage, Standing, Time};
 use crate::plugin::Plugin;
 
 /// An optional recover step is skipped after this many.
@@ -35,7 +37,8 @@ pub(super) async fn run(
             step,
             tries,
         } => {
-            let Some((due, step, tries)) = recover(work, frame, &failure, step, tries, tally).await
+            let Some((due, cause, step, tries)) =
+                recover(work, frame, &failure, step, tries, tally).await
             else {
                 work.journal.note(tally, || *frame, Happening::Recovered);
                 return Next::Settle;
@@ -48,6 +51,7 @@ pub(super) async fn run(
                     tries,
                 },
                 on_copy: false,
+                cause,
                 ..standing
             }
         }
@@ -62,7 +66,7 @@ pub(super) async fn run(
     }
 }
 
-/// Runs one step. Returns when and with which step to go on, or None after the last.
+/// Runs one step. Returns when, why and with which step to go on, or None after the last.
 async fn recover(
     work: &Work,
     frame: &Frame<'_>,
@@ -70,7 +74,7 @@ async fn recover(
     step: u32,
     tries: u32,
     tally: &mut Tally,
-) -> Option<(crate::message::Time, u32, u32)> {
+) -> Option<(Time, Option<Arc<Cause>>, u32, u32)> {
     // The list may have been shortened since this message began on it.
     let steps = &work.plan.recover;
     let (step, tries) = if (step as usize) < steps.len() {
@@ -81,8 +85,8 @@ async fn recover(
     let plugin = &steps[step as usize];
     if let Err(reason) = publish_step(work, plugin, frame, failure).await {
         if !plugin.config.optional || tries + 1 < OPTIONAL_TRIES {
-            let due = work.stuck(frame, &plugin.name, &reason, tries, tally);
-            return Some((due, step, tries.saturating_add(1)));
+            let (due, cause) = work.stuck(frame, &plugin.name, &reason, tries, tally);
+            return Some((due, cause, step, tries.saturating_add(1)));
         }
         work.journal.note(
             tally,
@@ -93,7 +97,7 @@ async fn recover(
             },
         );
     }
-    (step as usize + 1 < steps.len()).then(|| (work.clock.now(), step + 1, 0))
+    (step as usize + 1 < steps.len()).then(|| (work.clock.now(), None, step + 1, 0))
 }
 
 async fn publish_step(

@@ -1,16 +1,19 @@
 //! The task that owns a pipeline's scheduler.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 
 use super::drain::Drains;
+use super::inspect::Counted;
 use super::intake::Intake;
 use super::journal::Tally;
+use super::logbook::{ChangeKind, Logbook};
 use super::probation::Probation;
 use super::tasks::{Call, Report, Tasks};
 use super::work::{Next, Work};
@@ -24,12 +27,11 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 pub(super) enum Command {
     Swap(Arc<Work>),
-    Tally(oneshot::Sender<Tally>),
-    /// Answered, with a question for the broker, only if the pipeline itself holds nothing.
-    AskIdle(oneshot::Sender<BoxFuture<'static, Result<bool>>>),
-    AskBreaker(oneshot::Sender<bool>),
+    Ask(Question),
     Stop,
 }
+
+type Question = Box<dyn FnOnce(&mut Driver, Time) + Send>;
 
 pub(super) struct Driver {
     pub work: Arc<Work>,
@@ -41,18 +43,23 @@ pub(super) struct Driver {
     pub tasks: Tasks,
     reports: mpsc::UnboundedReceiver<Report>,
     /// Not yet told to the source.
-    settled: Vec<(Assignment, Position)>,
+    pub settled: Vec<(Assignment, Position)>,
+    /// Stuck messages that were skipped while a chore had them.
+    pub skipping: BTreeSet<Ticket>,
+    pub counted: Counted,
     next_commit: Time,
     breaker_was_open: bool,
-    tally: Tally,
+    pub tally: Tally,
     error: Option<anyhow::Error>,
 }
 
 impl Driver {
     pub fn new(work: Arc<Work>, source: Box<dyn Source>) -> Self {
         let (reporter, reports) = mpsc::unbounded_channel();
+        let mut scheduler = Scheduler::new(limits(&work));
+        scheduler.set_paused(work.journal.logbook.pages().paused);
         Self {
-            scheduler: Scheduler::new(limits(&work)),
+            scheduler,
             work,
             probation: None,
             source,
@@ -61,6 +68,8 @@ impl Driver {
             tasks: Tasks::new(reporter),
             reports,
             settled: Vec::new(),
+            skipping: BTreeSet::new(),
+            counted: None,
             next_commit: Time(0),
             breaker_was_open: false,
             tally: Tally::default(),
@@ -85,7 +94,8 @@ impl Driver {
             self.dispatch(now);
             self.tell_source(now);
             // What a source delivered before it failed is still handled.
-            if self.error.is_some() && self.intake.is_empty() && self.scheduler.is_at_rest() {
+            let is_spent = self.intake.is_empty() || self.scheduler.is_paused();
+            if self.error.is_some() && is_spent && self.scheduler.is_at_rest() {
                 self.stop(now);
             }
             if self.release_drained(now) {
@@ -96,7 +106,7 @@ impl Driver {
             let clock = self.work.clock;
             tokio::select! {
                 biased;
-                command = commands.recv(), if !self.drains.is_stopping() => {
+                command = commands.recv(), if !(commands.is_closed() && self.drains.is_stopping()) => {
                     self.obey(command.unwrap_or(Command::Stop), clock.now());
                 }
                 Some(report) = self.reports.recv() => self.on_report(report, clock.now()),
@@ -188,7 +198,13 @@ impl Driver {
                     self.drain(&[assignment], now);
                 }
             }
-            Event::Chunk(chunk, credit) => self.intake.push(chunk, credit),
+            Event::Chunk(chunk, credit) => {
+                let topic = self.intake.topic(chunk.assignment);
+                if topic.is_some_and(|topic| self.work.plan.sources.contains(topic)) {
+                    self.logbook().pages().counts.received += chunk.rows.len() as u64;
+                }
+                self.intake.push(chunk, credit);
+            }
             Event::Revoking(assignment) => self.drain(&[assignment], now),
             Event::Lost(assignment) => self.abandon(assignment, now),
             Event::Failed(error) => {
@@ -216,7 +232,11 @@ impl Driver {
                 ..
             } => {
                 self.tally += tally;
+                self.logbook().pages().counts.tally += tally;
                 self.apply(ticket, next, now);
+                if self.skipping.remove(&ticket) {
+                    self.skip(vec![ticket], now);
+                }
             }
             Report::Broken => {
                 self.note_error(anyhow!("a task has panicked; this is a bug in Reprise"));
@@ -227,6 +247,7 @@ impl Driver {
 
     fn on_call(&mut self, call: Call, now: Time) {
         self.tally += call.tally;
+        self.logbook().note_call(call.tally, call.calls, call.took);
         for (ticket, next, health) in call.results {
             if let Some(health) = health {
                 self.scheduler.observe(ticket, health, now);
@@ -234,30 +255,23 @@ impl Driver {
             self.apply(ticket, next, now);
         }
         self.scheduler.end_turn(call.turn, call.calls);
+        self.note_breaker();
 
-        let pipeline = call.work.plan.config.name.as_str();
-        match (
-            std::mem::replace(&mut self.breaker_was_open, self.scheduler.breaker_is_open()),
-            self.breaker_was_open,
-        ) {
-            (false, true) => tracing::error!(
-                pipeline,
-                "the breaker has opened: one attempt at a time until one succeeds"
-            ),
-            (true, false) => tracing::info!(pipeline, "the breaker has closed"),
-            _ => {}
-        }
         if let Some(probation) = &mut self.probation
             && Arc::ptr_eq(&call.work, &self.work)
         {
             if let Some(reason) = call.regression {
                 tracing::error!(
-                    pipeline,
+                    pipeline = call.work.plan.config.name,
                     reason,
                     "rolled back: the new plugin traps on a message that the old one handles. A restart would load the new one"
                 );
                 let previous = probation.previous.clone();
                 self.probation = None;
+                let detail = format!("the new plugin traps where the old one does not: {reason}");
+                let plan = Some(&*previous.plan);
+                self.logbook()
+                    .note_change(ChangeKind::RolledBack, detail, plan);
                 self.adopt(previous, now);
             } else if call.tally.handled > 0 {
                 probation.note_success(now);
@@ -295,15 +309,39 @@ impl Driver {
     fn obey(&mut self, command: Command, now: Time) {
         match command {
             Command::Swap(work) => self.swap(work, now),
-            Command::Tally(reply) => drop(reply.send(self.tally)),
-            Command::AskIdle(reply) => {
-                if self.scheduler.is_empty() && self.intake.is_empty() {
-                    self.source.commit(self.scheduler.poll_progress());
-                    drop(reply.send(self.source.is_idle()));
-                }
-            }
-            Command::AskBreaker(reply) => drop(reply.send(self.breaker_was_open)),
+            Command::Ask(question) => question(self, now),
             Command::Stop => self.stop(now),
+        }
+    }
+
+    /// A question for the broker, unless the pipeline itself holds something.
+    pub fn ask_if_idle(&mut self) -> Option<BoxFuture<'static, Result<bool>>> {
+        let is_empty = self.scheduler.is_empty() && self.intake.is_empty();
+        (is_empty && !self.drains.is_stopping()).then(|| {
+            self.source.commit(self.scheduler.poll_progress());
+            self.source.is_idle()
+        })
+    }
+
+    pub fn logbook(&self) -> &Logbook {
+        &self.work.journal.logbook
+    }
+
+    pub fn note_breaker(&mut self) {
+        let (pipeline, is_open) = (
+            &self.work.plan.config.name,
+            self.scheduler.breaker_is_open(),
+        );
+        match (
+            std::mem::replace(&mut self.breaker_was_open, is_open),
+            is_open,
+        ) {
+            (false, true) => tracing::error!(
+                pipeline,
+                "the breaker has opened: one attempt at a time until one succeeds"
+            ),
+            (true, false) => tracing::info!(pipeline, "the breaker has closed"),
+            _ => {}
         }
     }
 
@@ -332,7 +370,8 @@ impl Driver {
             "stopping: {}",
             crate::text::printable(&format!("{error:#}"))
         );
-        self.error.get_or_insert(error);
+        let error = self.error.get_or_insert(error);
+        self.work.journal.logbook.pages().error = Some(format!("{error:#}"));
     }
 }
 

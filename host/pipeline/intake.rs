@@ -44,6 +44,10 @@ impl Intake {
         self.topics.insert(assignment, topic);
     }
 
+    pub fn topic(&self, assignment: Assignment) -> Option<&String> {
+        self.topics.get(&assignment)
+    }
+
     pub fn push(&mut self, chunk: Chunk, credit: Credit) {
         if let Some(refused) = &mut self.refused {
             refused.push(credit);

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::lines::Lines;
+use super::logbook::Logbook;
 use crate::message::{Failure, Frame, Record, Time};
 
 #[derive(Clone, Copy, Debug)]
@@ -49,7 +50,7 @@ pub enum Happening<'a> {
 /// Told of everything that happens, as `reprise test` needs to be.
 pub type Observer = Arc<dyn Fn(&Frame<'_>, Happening<'_>) + Send + Sync>;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tally {
     pub handled: u64,
     pub dropped: u64,
@@ -97,6 +98,7 @@ pub(super) struct Journal {
     /// Whether anyone wants to hear of messages for which all goes well.
     verbose: bool,
     lines: Lines,
+    pub logbook: Arc<Logbook>,
 }
 
 impl Journal {
@@ -105,6 +107,7 @@ impl Journal {
             verbose: observer.is_some() || tracing::enabled!(tracing::Level::DEBUG),
             observer,
             lines: Lines::new(pipeline),
+            logbook: Arc::default(),
         }
     }
 
@@ -148,6 +151,10 @@ impl Journal {
     fn tell(&self, frame: &Frame<'_>, happening: Happening<'_>) {
         if let Some(observer) = &self.observer {
             observer(frame, happening);
+        }
+        if let Happening::Retrying { failure, .. } | Happening::GivenUp { failure } = happening {
+            let is_last = matches!(happening, Happening::GivenUp { .. });
+            self.logbook.note_failure(frame, failure, is_last);
         }
         self.lines.write(frame, happening);
     }

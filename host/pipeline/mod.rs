@@ -6,14 +6,18 @@ mod copies;
 pub mod cores;
 mod drain;
 mod driver;
+mod inspect;
 mod intake;
 mod journal;
 mod ladder;
 mod lines;
+mod logbook;
+mod lookout;
 mod outbox;
 mod outputs;
 mod plan;
 mod probation;
+mod remote;
 mod run;
 mod tasks;
 mod wiring;
@@ -23,12 +27,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+pub use inspect::{Held, Listing, Snapshot};
 pub use journal::{Happening, Observer, Tally};
 pub use ladder::Ladder;
+pub use logbook::{Change, ChangeKind, Counts, Failures, Logbook, Pages};
+pub use lookout::Heard;
 pub use plan::{Plan, Role};
+pub use remote::{Remote, Retried};
 pub use wiring::{Brokers, Survey, survey};
 
 use crate::broker::{Event, Feed, Source, Subscription};
@@ -48,6 +56,7 @@ pub struct Pipeline {
     work: Arc<Work>,
     subscription: Subscription,
     commands: mpsc::UnboundedSender<Command>,
+    remote: Remote,
     driver: JoinHandle<(Tally, Result<()>)>,
 }
 
@@ -72,6 +81,12 @@ impl Prepared {
         &self.work.plan
     }
 
+    /// Has it go on in the logbook of the versions before it.
+    pub fn keep_logbook(&mut self, logbook: Arc<Logbook>) {
+        let work = Arc::get_mut(&mut self.work).expect("it has not been started");
+        work.journal.logbook = logbook;
+    }
+
     pub async fn start(self) -> Result<Pipeline> {
         let Work { plan, wiring, .. } = &*self.work;
         let (feed, events) = Feed::new(plan.read_ahead());
@@ -93,6 +108,7 @@ impl Prepared {
         let (commands, inbox) = mpsc::unbounded_channel();
         let driver = tokio::spawn(Driver::new(work.clone(), source).run(events, inbox));
         Pipeline {
+            remote: Remote::new(&commands),
             work,
             subscription,
             commands,
@@ -104,6 +120,14 @@ impl Prepared {
 impl Pipeline {
     pub fn plan(&self) -> &Arc<Plan> {
         &self.work.plan
+    }
+
+    pub fn logbook(&self) -> &Logbook {
+        &self.work.journal.logbook
+    }
+
+    pub fn remote(&self) -> &Remote {
+        &self.remote
     }
 
     /// Goes over to `next` without leaving the group, or hands it back if that cannot be done.
@@ -128,24 +152,19 @@ impl Pipeline {
 
     /// What it has done so far. None once it has ended.
     pub async fn tally(&self) -> Option<Tally> {
-        let (reply, tally) = oneshot::channel();
-        self.send(Command::Tally(reply));
-        tally.await.ok()
+        self.remote.ask(|driver, _| driver.tally).await
     }
 
     pub async fn breaker_is_open(&self) -> bool {
-        let (reply, is_open) = oneshot::channel();
-        self.send(Command::AskBreaker(reply));
+        let is_open = self.remote.ask(|it, _| it.scheduler.breaker_is_open());
         is_open.await.unwrap_or(false)
     }
 
     /// Whether its group has settled everything, on retry topics too.
     pub async fn is_idle(&self) -> Result<bool> {
-        let (reply, question) = oneshot::channel();
-        self.send(Command::AskIdle(reply));
-        match question.await {
-            Ok(question) => question.await,
-            Err(_) => Ok(false),
+        match self.remote.ask(|driver, _| driver.ask_if_idle()).await {
+            Some(Some(question)) => question.await,
+            _ => Ok(false),
         }
     }
 

@@ -29,6 +29,17 @@ struct Target {
     topic: String,
     by_key: bool,
     facts: Mutex<(Topic, Instant)>,
+    /// When the oldest parcel that is not stored was queued.
+    oldest: Mutex<Option<Instant>>,
+    /// Why the last sink gave up, if nothing has been stored since.
+    failure: Mutex<Option<String>>,
+}
+
+/// Of records that are not stored yet.
+pub struct Delay {
+    pub topic: String,
+    pub since: Instant,
+    pub reason: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,6 +53,7 @@ pub type Confirmation = oneshot::Receiver<Result<(), String>>;
 
 struct Parcel {
     records: Arc<Records>,
+    queued: Instant,
     effort: Effort,
     confirm: oneshot::Sender<Result<(), String>>,
 }
@@ -55,6 +67,8 @@ impl Outbox {
             topic,
             by_key,
             facts,
+            oldest: Mutex::default(),
+            failure: Mutex::default(),
         });
         let (parcels, inbox) = mpsc::unbounded_channel();
         let courier = Courier {
@@ -79,6 +93,22 @@ impl Outbox {
         Arc::ptr_eq(&self.target.broker, broker)
             && self.topic() == topic
             && self.target.by_key == by_key
+    }
+
+    pub fn delay(&self) -> Option<Delay> {
+        let since = (*self.target.oldest.lock().expect("no holder panics"))?;
+        let reason = self
+            .target
+            .failure
+            .lock()
+            .expect("no holder panics")
+            .clone();
+        let topic = self.topic().into();
+        Some(Delay {
+            topic,
+            since,
+            reason,
+        })
     }
 
     /// As last heard.
@@ -109,6 +139,7 @@ impl Outbox {
         let (confirm, confirmation) = oneshot::channel();
         let parcel = Parcel {
             records: Arc::new(records),
+            queued: Instant::now(),
             effort,
             confirm,
         };
@@ -121,6 +152,14 @@ impl Outbox {
 impl Target {
     fn facts(&self) -> (Topic, Instant) {
         self.facts.lock().expect("no holder panics").clone()
+    }
+
+    fn note_oldest(&self, parcel: Option<&Parcel>) {
+        *self.oldest.lock().expect("no holder panics") = parcel.map(|it| it.queued);
+    }
+
+    fn note_failure(&self, reason: Option<&String>) {
+        *self.failure.lock().expect("no holder panics") = reason.cloned();
     }
 
     async fn refresh(&self) -> Result<Topic> {
@@ -162,6 +201,7 @@ impl Courier {
                 };
                 self.unsent.push_back(parcel);
             }
+            self.target.note_oldest(self.unsent.front());
             let reason = match self.target.open().await {
                 Ok(sink) => self.deliver(sink).await,
                 Err(error) => Some(format!("{error:#}")),
@@ -177,6 +217,9 @@ impl Courier {
                     self.unsent.push_back(parcel);
                 }
             }
+            self.target.note_oldest(self.unsent.front());
+            self.target
+                .note_failure((!self.unsent.is_empty()).then_some(&reason));
             let records: usize = self.unsent.iter().map(|parcel| parcel.records.len()).sum();
             if records > 0 {
                 let topic = self.target.topic.as_str();
@@ -198,6 +241,8 @@ impl Courier {
         let mut sent: VecDeque<(Receipt, Parcel)> = self.unsent.drain(..).map(&mut send).collect();
         let mut failure = None;
         while failure.is_none() || !sent.is_empty() {
+            let first_sent = sent.front().map(|(_, parcel)| parcel);
+            self.target.note_oldest(self.unsent.front().or(first_sent));
             let receipt = tokio::select! {
                 biased;
                 receipt = async { (&mut sent[0].0).await }, if !sent.is_empty() => receipt,
@@ -209,7 +254,9 @@ impl Courier {
             let (_, mut parcel) = sent.pop_front().expect("its receipt has come");
             match receipt {
                 Ok(()) => {
-                    self.pause = FIRST_PAUSE;
+                    if std::mem::replace(&mut self.pause, FIRST_PAUSE) != FIRST_PAUSE {
+                        self.target.note_failure(None);
+                    }
                     let _ = parcel.confirm.send(Ok(()));
                 }
                 Err(refused) => {

@@ -56,8 +56,8 @@ pub(super) struct Call {
     pub tally: Tally,
     pub calls: usize,
     pub regression: Option<String>,
+    pub took: Duration,
     number: u64,
-    took: Duration,
     stalled: bool,
     /// Whether it still counts as having a core.
     on_core: bool,

@@ -12,7 +12,10 @@ use super::ladder::SHORT_WAIT;
 use super::outputs::Outputs;
 use super::wiring::Wiring;
 use crate::config::RetryMode;
-use crate::message::{Clock, Failure, Frame, Headers, Record, Stage, Standing, Time};
+use crate::message::{
+    BRIEF_REASON, Cause, Clock, Failure, Frame, Headers, Record, Stage, Standing, Time,
+};
+use crate::text::clip;
 
 const FIRST_STUCK_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_STUCK_PAUSE: Duration = Duration::from_secs(30);
@@ -70,7 +73,7 @@ impl Work {
         let now = self.clock.now();
         let first = first_failure.unwrap_or(now);
         let (retry, journal) = (&self.plan.retry, &self.journal);
-        let (due, stage) = match retry.retry_delay(frame, &failure, now.since(first)).await {
+        let (due, cause, stage) = match retry.retry_delay(frame, &failure, now.since(first)).await {
             Ok(Some(delay)) => {
                 let at = now
                     .after(delay.max(Duration::from_millis(failure.retry_after_ms.unwrap_or(0))));
@@ -82,13 +85,18 @@ impl Work {
                         at,
                     },
                 );
-                (at, Stage::Attempt)
+                let cause = Cause::Failed {
+                    reason: clip(&failure.reason, BRIEF_REASON).into(),
+                    kind: failure.kind,
+                };
+                (at, journal.logbook.share(cause), Stage::Attempt)
             }
-            Ok(None) => (now, self.give_up(frame, failure, tally)),
+            Ok(None) => (now, None, self.give_up(frame, failure, tally)),
             Err(fault) => {
-                let due = self.stuck(frame, &retry.name, &fault.reason, tries, tally);
+                let (due, cause) = self.stuck(frame, &retry.name, &fault.reason, tries, tally);
                 (
                     due,
+                    cause,
                     Stage::Decide {
                         failure,
                         tries: tries.saturating_add(1),
@@ -102,6 +110,7 @@ impl Work {
             first_failure: Some(first),
             stage,
             on_copy: false,
+            cause,
         }
     }
 
@@ -115,7 +124,7 @@ impl Work {
         }
     }
 
-    /// When to try again. Plugins decide about messages, but none is left to decide about this.
+    /// When to try again, and why. Plugins decide about messages, but none is left to decide about this.
     pub fn stuck(
         &self,
         frame: &Frame<'_>,
@@ -123,7 +132,7 @@ impl Work {
         reason: &str,
         tries: u32,
         tally: &mut Tally,
-    ) -> Time {
+    ) -> (Time, Option<Arc<Cause>>) {
         let pause = FIRST_STUCK_PAUSE.saturating_mul(2u32.saturating_pow(tries));
         let until = self.clock.now().after(pause.min(LONGEST_STUCK_PAUSE));
         self.journal.note(
@@ -135,7 +144,11 @@ impl Work {
                 until,
             },
         );
-        until
+        let cause = Cause::Stuck {
+            plugin: plugin.into(),
+            reason: clip(reason, BRIEF_REASON).into(),
+        };
+        (until, self.journal.logbook.share(cause))
     }
 
     /// Lets a message wait in the way that `retry_mode` says. Only waits for an attempt leave memory.

@@ -1,6 +1,9 @@
 //! An instance's memory never shrinks, and some languages' runtimes leak. One that grows is
 //! replaced between calls, or the leak would be charged to whichever message met the limit.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 /// Growing by this much, over this many calls, is a leak and not one large need.
 const LEAK_BYTES: usize = 32 << 20;
 const LEAK_CALLS: u32 = 32;
@@ -28,6 +31,30 @@ impl Growth {
         let grown = memory - self.initial;
         let leaks = grown >= LEAK_BYTES && self.calls >= LEAK_CALLS;
         !leaks && grown <= (limit - self.initial) / 2
+    }
+}
+
+/// One instance's part of the memory of all a plugin's instances. Dropping it takes that away.
+#[derive(Default)]
+pub(super) struct Share {
+    total: Arc<AtomicUsize>,
+    bytes: usize,
+}
+
+impl Share {
+    pub fn of(total: Arc<AtomicUsize>) -> Self {
+        Self { total, bytes: 0 }
+    }
+
+    pub fn add(&mut self, bytes: usize) {
+        self.bytes += bytes;
+        self.total.fetch_add(bytes, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.total.fetch_sub(self.bytes, Ordering::Relaxed);
     }
 }
 

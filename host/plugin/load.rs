@@ -10,7 +10,7 @@ use wasmtime::Store;
 use wasmtime_wasi::WasiCtxBuilder;
 
 use super::bindings::setup;
-use super::growth::Growth;
+use super::growth::{Growth, Share};
 use super::http::Gate;
 use super::instance::{Export, Instance, guarded};
 use super::output::Log;
@@ -83,6 +83,7 @@ impl Plugin {
             gate: Gate::default(),
             idle: Mutex::default(),
             instances_made: AtomicU64::new(0),
+            memory: Arc::default(),
         };
         let gate = |origins| {
             Gate::new(origins, &config.sandbox.tls, runtime.transport.clone())
@@ -151,7 +152,7 @@ impl Plugin {
 
     pub(super) fn store(&self, adjust: impl FnOnce(&mut WasiCtxBuilder)) -> Result<Store<Sandbox>> {
         let (engine, limits) = (self.code.linked.engine(), &self.config.sandbox);
-        Sandbox::store(
+        let mut store = Sandbox::store(
             engine,
             limits,
             self.gate.clone(),
@@ -159,7 +160,9 @@ impl Plugin {
             self.runtime.clock,
             self.instances_made.fetch_add(1, Ordering::Relaxed),
             adjust,
-        )
+        )?;
+        store.data_mut().share = Share::of(self.memory.clone());
+        Ok(store)
     }
 
     pub(super) async fn instantiate(&self) -> Result<Instance, Unusable> {

@@ -15,7 +15,7 @@ mod typed;
 mod wrap;
 
 use std::fmt;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -28,6 +28,7 @@ pub use runtime::Runtime;
 
 use crate::config::{self, Secrets};
 use crate::message::{Failure, Frame, failure, frame_of, kind};
+use crate::text::clip;
 use instance::{Export, Instance, guarded};
 use sandbox::Sandbox;
 
@@ -72,11 +73,26 @@ pub struct Plugin {
     log: Arc<output::Log>,
     idle: Mutex<Vec<Instance>>,
     instances_made: AtomicU64,
+    memory: Arc<AtomicUsize>,
 }
 
 impl Plugin {
     pub fn digest(&self) -> &str {
         &self.code.digest
+    }
+
+    /// The first digits of the digest, for people.
+    pub fn version(&self) -> &str {
+        clip(self.digest().trim_start_matches("sha256:"), 12)
+    }
+
+    pub fn hook(&self) -> Hook {
+        self.setup.hook
+    }
+
+    /// The bytes of all its instances.
+    pub fn memory(&self) -> usize {
+        self.memory.load(Ordering::Relaxed)
     }
 
     /// The origins that it may call.

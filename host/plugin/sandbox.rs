@@ -13,6 +13,7 @@ use wasmtime_wasi::{
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::bindings::logging::{self, Level};
+use super::growth::Share;
 use super::http::Gate;
 use super::output::{Log, Stream};
 use super::runtime::TICK;
@@ -56,6 +57,7 @@ pub(super) struct Sandbox {
     /// Bytes in all memories and tables together.
     pub memory: usize,
     pub memory_limit: usize,
+    pub share: Share,
     /// What is left of the call's time on a core. Time spent queueing for one is not counted.
     pub time_left: Duration,
     /// Set while the guest has given up its core, though it could run.
@@ -109,6 +111,7 @@ impl Sandbox {
             stderr,
             memory: 0,
             memory_limit: limits.memory,
+            share: Share::default(),
             time_left: Duration::ZERO,
             yielded: Arc::default(),
         };
@@ -141,6 +144,7 @@ impl Sandbox {
         if self.memory > self.memory_limit {
             return Err(Exceeded::Memory.into());
         }
+        self.share.add(bytes);
         Ok(true)
     }
 }

@@ -94,7 +94,7 @@ impl<B> Scheduler<B> {
     /// Whether nothing of it is running or about to. Messages that wait do not count.
     pub fn is_drained(&self, assignment: Assignment) -> bool {
         let lane = &self.lanes[&assignment];
-        lane.running == 0 && (lane.queued == 0 || self.breaker.is_open())
+        lane.running == 0 && (lane.queued == 0 || self.breaker.is_open() || self.paused)
     }
 
     pub fn is_at_rest(&self) -> bool {

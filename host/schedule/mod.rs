@@ -2,10 +2,12 @@
 
 mod assignments;
 mod breaker;
+mod census;
 mod entry;
 mod lane;
 mod queues;
 mod rate;
+mod steering;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +15,7 @@ use hashbrown::HashMap;
 use slab::Slab;
 
 pub use breaker::Health;
+pub use census::{Census, Gauges, LISTED};
 pub use lane::Arrivals;
 
 use crate::config::Order;
@@ -42,6 +45,7 @@ pub struct Scheduler<B> {
     rate: Rate,
     buffer: usize,
     held: usize,
+    paused: bool,
     serial: u32,
 }
 
@@ -114,6 +118,7 @@ impl<B> Scheduler<B> {
             rate: Rate::new(limits.rate),
             buffer: limits.buffer,
             held: 0,
+            paused: false,
             serial: 0,
         }
     }
@@ -197,7 +202,7 @@ impl<B> Scheduler<B> {
     pub fn next_wake(&self, now: Time) -> Option<Time> {
         let passage = self.breaker.next_passage(self.queues.untried() > 0);
         let gate = self.rate.opens_at().max(passage);
-        let gate = gate.filter(|&at| at > now && self.queues.attempts() > 0);
+        let gate = gate.filter(|&at| at > now && self.queues.attempts() > 0 && !self.paused);
         gate.into_iter().chain(self.queues.next_due()).min()
     }
 
@@ -209,12 +214,16 @@ impl<B> Scheduler<B> {
         now: Time,
         mut each: impl FnMut(Taken<'_, B>),
     ) -> Option<Turn> {
+        if self.paused {
+            return None;
+        }
         let passage = self.breaker.passage(now, self.queues.untried() > 0)?;
         if passage != Passage::Free {
             limit.messages = 1;
         }
         limit.messages = limit.messages.min(self.rate.allowance(now));
         if limit.messages == 0 {
+            self.rate.refuse(now);
             return None;
         }
         self.queues.line_up(passage, &self.entries);

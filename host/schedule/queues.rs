@@ -106,7 +106,16 @@ impl Queues {
         }
     }
 
-    pub fn retain_timers(&mut self, keep: impl Fn(u32) -> bool) {
+    /// `reset` gives the new time of each timer that is to change.
+    pub fn reset_timers(&mut self, mut reset: impl FnMut(u32) -> Option<Time>) {
+        let mut timers = std::mem::take(&mut self.timers).into_vec();
+        for Reverse((due, ticket)) in &mut timers {
+            *due = reset(ticket.index).unwrap_or(*due);
+        }
+        self.timers = timers.into();
+    }
+
+    pub fn retain_timers(&mut self, mut keep: impl FnMut(u32) -> bool) {
         self.timers
             .retain(|Reverse((_, ticket))| keep(ticket.index));
     }

@@ -1,12 +1,17 @@
+use std::time::Duration;
+
 use crate::message::Time;
 
 /// Timers fire this many milliseconds late, and the calls that this costs are made up.
 const LATENESS: f64 = 2.0;
+/// A driver with messages queued asks at least once a second.
+const LATELY: Duration = Duration::from_secs(2);
 
 /// Spaces handler calls evenly. Times are milliseconds, with fractions.
 pub(super) struct Rate {
     interval: Option<f64>,
     next: f64,
+    refused: Option<Time>,
 }
 
 impl Rate {
@@ -14,6 +19,7 @@ impl Rate {
         Self {
             interval: per_second.map(|rate| 1000.0 / rate),
             next: f64::MIN,
+            refused: None,
         }
     }
 
@@ -33,6 +39,14 @@ impl Rate {
 
     pub fn refund(&mut self, calls: usize) {
         self.next -= calls as f64 * self.interval.unwrap_or(0.0);
+    }
+
+    pub fn refuse(&mut self, now: Time) {
+        self.refused = Some(now);
+    }
+
+    pub fn has_refused_lately(&self, now: Time) -> bool {
+        self.refused.is_some_and(|at| now.since(at) < LATELY)
     }
 
     pub fn opens_at(&self) -> Option<Time> {

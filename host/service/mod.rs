@@ -1,5 +1,6 @@
 //! All the pipelines of one file, from loading it to stopping them.
 
+mod board;
 mod connections;
 mod loops;
 mod reload;
@@ -14,12 +15,14 @@ use futures::future::{join_all, try_join_all};
 use futures::stream::FuturesUnordered;
 use tokio::task::JoinSet;
 
+pub use board::{Board, Listed, Phase};
 pub use connections::{Connections, EMBEDDED_ELSEWHERE, connect, publish};
+pub use reload::Outcome;
 pub use watch::Watch;
 
 use crate::broker::kafka::Kafka;
 use crate::config::{BrokerKind, Config};
-use crate::pipeline::{Pipeline, Plan, Prepared, Tally};
+use crate::pipeline::{ChangeKind, Logbook, Pipeline, Plan, Prepared, Tally};
 use crate::plugin::Runtime;
 
 /// Loads every pipeline's plugins, and refuses what can be seen to be wrong without a broker.
@@ -53,11 +56,15 @@ pub struct Service {
     connections: Connections,
     /// Those of pipelines that have failed too.
     plans: BTreeMap<String, Arc<Plan>>,
+    logbooks: BTreeMap<String, Arc<Logbook>>,
     pipelines: BTreeMap<String, Pipeline>,
     /// Pipelines that are draining, which a stop waits for even if a reload has been cut short.
     stopping: JoinSet<(String, (Tally, Result<()>))>,
     /// Files that have changed since the last reload that was not refused.
     unloaded: watch::Paths,
+    /// Why a pipeline's replacement, or with no name the file, stands refused.
+    refusals: BTreeMap<Option<String>, String>,
+    board: Board,
     summary: Summary,
 }
 
@@ -70,11 +77,11 @@ pub struct Summary {
 
 impl Service {
     /// No pipeline reads anything unless all are found to be in order.
-    pub async fn start(runtime: Arc<Runtime>, config: Config) -> Result<Self> {
+    pub async fn start(runtime: Arc<Runtime>, config: Config, board: Board) -> Result<Self> {
         let plans = plan(&runtime, &config).await?;
         let connections = Connections::open(&config, &plans, None).await?;
         let prepare = |plan| Prepared::new(plan, &connections.brokers, runtime.clock(), None, None);
-        let prepared = try_join_all(plans.iter().cloned().map(prepare)).await?;
+        let mut prepared = try_join_all(plans.iter().cloned().map(prepare)).await?;
         let mut service = Self {
             runtime,
             config,
@@ -82,13 +89,24 @@ impl Service {
             plans: (plans.into_iter())
                 .map(|plan| (plan.config.name.clone(), plan))
                 .collect(),
+            logbooks: BTreeMap::new(),
             pipelines: BTreeMap::new(),
             stopping: JoinSet::new(),
             unloaded: watch::Paths::new(),
+            refusals: BTreeMap::new(),
+            board,
             summary: Summary::default(),
         };
+        for ready in &mut prepared {
+            let (logbook, plan) = (service.open_logbook(ready), ready.plan());
+            logbook.note_change(ChangeKind::Started, reload::handler_of(plan), Some(plan));
+        }
         match service.start_all(prepared).await {
-            Ok(()) => Ok(service),
+            Ok(()) => {
+                service.show();
+                service.board.view().phase = Phase::Running;
+                Ok(service)
+            }
             Err(error) => {
                 service.stop().await;
                 Err(error)
@@ -126,6 +144,7 @@ impl Service {
     }
 
     pub async fn stop(mut self) -> Summary {
+        self.board.view().phase = Phase::Stopping;
         self.stop_some(self.pipelines.keys().cloned().collect())
             .await;
         self.connections.report_dropped().await;
@@ -134,17 +153,24 @@ impl Service {
 
     async fn start_all(&mut self, prepared: Vec<Prepared>) -> Result<()> {
         let mut result = Ok(());
-        let mut starting: FuturesUnordered<_> = prepared.into_iter().map(Prepared::start).collect();
-        while let Some(started) = starting.next().await {
+        let start = async |ready: Prepared| (ready.plan().config.name.clone(), ready.start().await);
+        let mut starting: FuturesUnordered<_> = prepared.into_iter().map(start).collect();
+        while let Some((name, started)) = starting.next().await {
+            self.logbooks[&name].pages().error = started.as_ref().err().map(|it| format!("{it:#}"));
             match started {
-                Ok(pipeline) => drop(
-                    self.pipelines
-                        .insert(pipeline.plan().config.name.clone(), pipeline),
-                ),
+                Ok(pipeline) => drop(self.pipelines.insert(name, pipeline)),
                 Err(error) => result = Err(error),
             }
         }
         result
+    }
+
+    /// Gives a new version of a pipeline the logbook of its name.
+    fn open_logbook(&mut self, prepared: &mut Prepared) -> Arc<Logbook> {
+        let name = prepared.plan().config.name.clone();
+        let logbook = self.logbooks.entry(name).or_default();
+        prepared.keep_logbook(logbook.clone());
+        logbook.clone()
     }
 
     async fn stop_some(&mut self, names: Vec<String>) {
@@ -154,6 +180,9 @@ impl Service {
         }
         while let Some(stopped) = self.stopping.join_next().await {
             let (name, (tally, result)) = stopped.expect("`stop` reports a driver's panic");
+            if let (Some(logbook), Err(error)) = (self.logbooks.get(&name), &result) {
+                logbook.pages().error = Some(format!("{error:#}"));
+            }
             *self.summary.tallies.entry(name).or_default() += tally;
             self.summary.errors.extend(result.err());
         }

@@ -167,12 +167,7 @@ impl Broker for Arc<Kafka> {
         let backlog = |place: offsets::Place| Backlog {
             partition: place.id.1,
             resumes_at: place.committed.map(|offset| offset.to_string()),
-            behind: Some(
-                place
-                    .log
-                    .end
-                    .saturating_sub(place.committed.unwrap_or(0).max(place.log.start)),
-            ),
+            behind: Some(place.behind()),
         };
         Ok(spawn_blocking(ask)
             .await??

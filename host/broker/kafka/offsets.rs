@@ -22,6 +22,13 @@ pub struct Place {
     pub log: Log,
 }
 
+impl Place {
+    pub fn behind(&self) -> u64 {
+        let from = self.committed.unwrap_or(0).max(self.log.start);
+        self.log.end.saturating_sub(from)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Log {
     pub start: u64,

@@ -17,7 +17,7 @@ use super::pauses::Pauses;
 use super::turns::Turns;
 use super::voice::PartitionId;
 use super::{Consumer, PATIENCE, headers, offsets};
-use crate::broker::{Event, Feed};
+use crate::broker::{Event, Feed, Visitor};
 use crate::message::{
     Assignment, Chunk, Clock, Frame, Headers, KeyHash, LARGEST_MESSAGE, Position, Time,
 };
@@ -69,6 +69,19 @@ impl Partition {
         match self.tenure {
             Tenure::Reading(assignment) | Tenure::Draining { assignment, .. } => Some(assignment),
             Tenure::Resting { .. } => None,
+        }
+    }
+
+    pub fn visit_if_resting(&mut self, (topic, partition): &PartitionId, visitor: &Visitor) {
+        let Tenure::Resting { until } = &mut self.tenure else {
+            return;
+        };
+        for (offset, standing) in self.marks.standings_mut() {
+            let due = standing.due;
+            visitor(&format_args!("{topic}/{partition}@{offset}"), standing);
+            if standing.due < due {
+                (*until, self.committed) = (standing.due.min(*until), false);
+            }
         }
     }
 

@@ -17,7 +17,7 @@ use super::native::Queue;
 use super::partitions::{Partitions, Tenure};
 use super::voice::{PartitionId, Rebalance};
 use super::{Consumer, PATIENCE, offsets};
-use crate::broker::{Event, Feed};
+use crate::broker::{Event, Feed, Visitor};
 use crate::message::{Assignment, Clock, Progress, Time};
 
 /// The longest time between polls. Polling goes on whatever the pipeline is waiting for.
@@ -28,6 +28,7 @@ pub enum Command {
     Pause(Assignment, bool),
     Redeliver(Assignment),
     Release(Progress),
+    Visit(Visitor, oneshot::Sender<()>),
     Close(oneshot::Sender<Result<()>>),
 }
 
@@ -191,6 +192,12 @@ impl Reader {
                     };
                     self.partitions.pauses.set(&id, true);
                 }
+            }
+            Command::Visit(visitor, done) => {
+                for (id, partition) in &mut self.partitions.held {
+                    partition.visit_if_resting(id, &visitor);
+                }
+                let _ = done.send(());
             }
             Command::Close(_) => unreachable!("it ends the loop"),
         }

@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::commits::Commits;
 use super::reader::{Command, Reader};
 use super::{Consumer, Kafka, offsets};
-use crate::broker::{Feed, Redelivery, Source, Subscription};
+use crate::broker::{Feed, Outlook, Redelivery, Source, Subscription, Visitor};
 use crate::message::{Assignment, Position, Progress, Standing};
 
 /// The pipeline's end of a [`Reader`].
@@ -47,6 +47,22 @@ impl KafkaSource {
         })
     }
 
+    /// Asks where the group stands on all its partitions. `read` may block too.
+    fn ask_places<T: Send + 'static>(
+        &self,
+        read: fn(&Consumer, Vec<offsets::Place>) -> Result<T>,
+    ) -> BoxFuture<'static, Result<T>> {
+        let (consumer, topics) = (self.consumer.clone(), self.topics.clone());
+        let ask = move || {
+            let mut ids = Vec::new();
+            for topic in &topics {
+                ids.extend(offsets::partitions(&consumer, topic)?);
+            }
+            read(&consumer, offsets::places(&consumer, &ids)?)
+        };
+        Box::pin(async { tokio::task::spawn_blocking(ask).await? })
+    }
+
     fn send(&self, command: Command) {
         // The reader ends only when told to, and `close` reports it if it has panicked.
         let _ = self.commands.send(command);
@@ -73,18 +89,28 @@ impl Source for KafkaSource {
     }
 
     fn is_idle(&self) -> BoxFuture<'static, Result<bool>> {
-        let (consumer, topics) = (self.consumer.clone(), self.topics.clone());
-        let ask = move || {
-            let mut ids = Vec::new();
-            for topic in &topics {
-                ids.extend(offsets::partitions(&consumer, topic)?);
+        self.ask_places(|_, places| Ok(places.iter().all(|it| it.committed == Some(it.log.end))))
+    }
+
+    fn outlook(&self) -> BoxFuture<'static, Result<Outlook>> {
+        self.ask_places(|consumer, places| {
+            let (mut outlook, ours) = (Outlook::default(), consumer.assignment()?);
+            for place in places {
+                let (topic, partition) = &place.id;
+                let reading = outlook.topics.entry(topic.clone()).or_default();
+                reading.lag += place.behind();
+                if ours.find_partition(topic, *partition).is_some() {
+                    reading.partitions.insert(*partition);
+                }
             }
-            let places = offsets::places(&consumer, &ids)?;
-            Ok(places
-                .iter()
-                .all(|place| place.committed == Some(place.log.end)))
-        };
-        Box::pin(async { tokio::task::spawn_blocking(ask).await? })
+            Ok(outlook)
+        })
+    }
+
+    fn visit_handed_back(&self, visitor: Visitor) -> BoxFuture<'static, ()> {
+        let (done, visited) = oneshot::channel();
+        self.send(Command::Visit(visitor, done));
+        Box::pin(async { drop(visited.await) })
     }
 
     async fn close(self: Box<Self>) -> Result<()> {

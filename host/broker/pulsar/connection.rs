@@ -38,8 +38,8 @@ pub enum Notice {
     /// The entry with this sequence number is stored.
     Stored(u64),
     Refused(Refusal),
-    /// Another consumer of a Failover subscription has the partition now.
-    Inactive,
+    /// Whether this consumer of a Failover subscription has the partition now.
+    Active(bool),
 }
 
 pub struct Arrival {
@@ -278,9 +278,7 @@ impl Reader {
             let refusal = Refusal::new(error.error, &error.message);
             self.notify(error.producer_id, Notice::Refused(refusal));
         } else if let Some(change) = &command.active_consumer_change {
-            if !change.is_active() {
-                self.notify(change.consumer_id, Notice::Inactive);
-            }
+            self.notify(change.consumer_id, Notice::Active(change.is_active()));
         } else if let Some(close) = &command.close_consumer {
             lock(&self.routes).inboxes.remove(&close.consumer_id);
         } else if let Some(close) = &command.close_producer {

@@ -55,10 +55,14 @@ pub async fn run(
             },
         };
         let mut intake = Intake::new(member.client.clone(), link, partition.clone(), siblings);
+        let mut stands_by = false;
         let error = loop {
-            match assignment(&member, &mut intake).await {
+            match assignment(&member, &mut intake, stands_by).await {
                 Ending::Released => return leave(intake).await,
-                Ending::Displaced => intake.start_over(),
+                Ending::Displaced => {
+                    stands_by = true;
+                    intake.start_over();
+                }
                 Ending::Broken(error) => break format!("{error:#}"),
             }
         };
@@ -90,13 +94,15 @@ async fn rejoin(member: &Membership, partition: &Partition) -> Option<Link> {
     member.closing.run_until_cancelled(attempts).await?
 }
 
-async fn assignment(member: &Membership, intake: &mut Intake) -> Ending {
+async fn assignment(member: &Membership, intake: &mut Intake, stands_by: bool) -> Ending {
     let Partition { topic, index } = &intake.partition;
     let (requests, inbox) = mpsc::unbounded_channel();
     let handle = Handle {
         requests,
         connection: intake.link.connection.clone(),
         consumer: intake.link.id,
+        partition: intake.partition.clone(),
+        stands_by,
     };
     // Under the lock, so that the pipeline cannot name the assignment before it is listed.
     let assignment = {
@@ -146,7 +152,11 @@ async fn serve(
                     intake.receive(arrival);
                 }
                 // The broker has already sent the unacknowledged entries to the other consumer.
-                Some(Notice::Inactive) if has_read => return Ending::Displaced,
+                Some(Notice::Active(false)) if has_read => return Ending::Displaced,
+                Some(Notice::Active(active)) => {
+                    let mut handles = lock(&member.handles);
+                    handles.entry(assignment).and_modify(|it| it.stands_by = !active);
+                }
                 Some(_) => {}
                 None if intake.link.connection.is_open() => {
                     return Ending::Broken(anyhow!("the broker closed the consumer"));

@@ -100,3 +100,17 @@ pub async fn consumer_stats(
     let answer = connection.ask(Type::ConsumerStats, question).await?;
     answer.consumer_stats_response.context(command::ODD_ANSWER)
 }
+
+pub async fn last_message_id(link: &Link) -> Result<proto::CommandGetLastMessageIdResponse> {
+    let question = |request_id| proto::CommandGetLastMessageId {
+        consumer_id: link.id,
+        request_id,
+    };
+    let answer = link
+        .connection
+        .ask(Type::GetLastMessageId, question)
+        .await?;
+    answer
+        .get_last_message_id_response
+        .context(command::ODD_ANSWER)
+}

@@ -40,6 +40,9 @@ pub struct Handle {
     pub requests: mpsc::UnboundedSender<Request>,
     pub connection: Arc<Connection>,
     pub consumer: u64,
+    pub partition: Partition,
+    /// Another consumer of a Failover subscription has the partition.
+    pub stands_by: bool,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -3,6 +3,7 @@
 //! In: `connection` → `intake` (`permits`, `entry`) → the feed → `source` → `consumer` (`unacked`).
 //! Out: `sink` → `producer` (`batch`) → `connection`.
 
+mod backlog;
 mod batch;
 mod client;
 mod command;
@@ -110,15 +111,10 @@ impl Broker for Pulsar {
         Ok(Box::new(sink))
     }
 
-    /// The binary protocol tells only a consumer, and joining would create or disturb the group.
-    async fn backlog(&self, _group: &str, topic: &str) -> Result<Vec<Backlog>> {
-        let unknown = |partition: Partition| Backlog {
-            partition: partition.index,
-            resumes_at: Some("unknown".to_owned()),
-            behind: None,
-        };
+    async fn backlog(&self, group: &str, topic: &str) -> Result<Vec<Backlog>> {
         let partitions = self.0.partitions(topic).await?;
-        Ok(partitions.into_iter().map(unknown).collect())
+        let ask = |partition| briefly(move || backlog::ask(&self.0, group, partition));
+        try_join_all(partitions.iter().map(ask)).await
     }
 
     async fn tail(&self, topic: &str, start: Start, follow: bool, feed: Feed) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use futures::future::{BoxFuture, join_all, try_join_all};
 use tokio::task::{JoinHandle, JoinSet};
@@ -16,7 +16,7 @@ use super::consumer::{self, Request};
 use super::link::{Link, consumer_stats};
 use super::membership::Membership;
 use super::unacked;
-use crate::broker::{Feed, Redelivery, Source, Subscription};
+use crate::broker::{Feed, Outlook, Redelivery, Source, Subscription};
 use crate::config::Start;
 use crate::message::{Assignment, Position, Progress, Standing};
 
@@ -123,15 +123,35 @@ impl Source for PulsarSource {
     }
 
     fn is_idle(&self) -> BoxFuture<'static, Result<bool>> {
+        let outlook = self.outlook();
+        Box::pin(async { Ok(outlook.await?.topics.values().all(|it| it.lag == 0)) })
+    }
+
+    fn outlook(&self) -> BoxFuture<'static, Result<Outlook>> {
         let handles = lock(&self.member.handles);
         let all_subscribed = handles.len() == self.member.partitions.load(Ordering::Acquire);
         let stats = handles.values().map(|handle| {
             let (connection, consumer) = (handle.connection.clone(), handle.consumer);
-            async move { consumer_stats(&connection, consumer).await }
+            let about = (handle.partition.clone(), handle.stands_by);
+            async move { anyhow::Ok((about, consumer_stats(&connection, consumer).await?)) }
         });
         let stats = try_join_all(stats.collect::<Vec<_>>());
         Box::pin(async move {
-            Ok(all_subscribed && stats.await?.iter().all(|it| it.msg_backlog == Some(0)))
+            ensure!(all_subscribed, "the host is trying to subscribe again");
+            let mut outlook = Outlook::default();
+            for ((partition, stands_by), stats) in stats.await? {
+                let reading = outlook.topics.entry(partition.topic).or_default();
+                reading.lag += stats
+                    .msg_backlog
+                    .context("the broker left out the backlog")?;
+                reading
+                    .partitions
+                    .extend((!stands_by).then_some(partition.index));
+                if stats.blocked_consumer_on_unacked_msgs() {
+                    outlook.blocked_at = Some(stats.unacked_messages());
+                }
+            }
+            Ok(outlook)
         })
     }
 

@@ -2,19 +2,17 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use futures::future::try_join_all;
-use pulsar::proto::base_command::Type;
+use pulsar::proto::CommandSubscribe;
 use pulsar::proto::command_subscribe::SubType;
-use pulsar::proto::{CommandGetLastMessageId, CommandSubscribe};
 use tokio::time::sleep;
 
 use super::client::{Client, Partition, briefly, unique_name};
-use super::command::ODD_ANSWER;
 use super::connection::{Notice, PATIENCE};
 use super::entry::EntryId;
 use super::intake::{Intake, PREFETCH};
-use super::link::Link;
+use super::link::{Link, last_message_id};
 use super::membership::terms;
 use crate::broker::Feed;
 use crate::config::Start;
@@ -53,15 +51,7 @@ async fn open(reader: &Client, from: &Partition, start: Start) -> Result<(Link, 
         ..terms(from, &unique_name(), SubType::Exclusive, start)
     };
     let link = Link::consumer(reader.owner(from).await?, terms).await?;
-    let question = |request_id| CommandGetLastMessageId {
-        consumer_id: link.id,
-        request_id,
-    };
-    let answer = link
-        .connection
-        .ask(Type::GetLastMessageId, question)
-        .await?;
-    let answer = answer.get_last_message_id_response.context(ODD_ANSWER)?;
+    let answer = last_message_id(&link).await?;
     let last = EntryId::of(&answer.last_message_id);
     let place = answer.consumer_mark_delete_position.as_ref();
     let is_ahead = last.1 >= 0 && last > place.map_or(after, EntryId::of);

@@ -189,7 +189,6 @@ fn mistakes_in_the_whole_file_are_named() {
     assert_refused("", "there is no broker");
     assert_refused("[broker.main]", "did you mean `brokers`?");
     assert_refused("[brokers]\nkind = 'kafka'", "such as [brokers.main]");
-    assert_refused("[admin]", "not supported");
     assert_refused("\nwatch = yes", ":2:9: this is not valid TOML");
     assert_refused(
         &format!("{}[brokers.other]\n{PULSAR}", file(KAFKA, "")),
@@ -213,4 +212,15 @@ fn a_file_that_is_too_large_or_not_utf8_is_refused() {
                 .contains(expected)
         );
     }
+}
+
+#[test]
+fn an_admin_side_that_would_be_open_to_the_network_is_refused() {
+    let with = |keys: &str| format!("{}[admin]\n{keys}", file(KAFKA, ""));
+    for listen in ["0.0.0.0:9464", "[::]:9464", "192.0.2.1:80"] {
+        assert_refused(&with(&format!("listen = '{listen}'")), "add a `token`");
+    }
+    assert_refused(&with("token = 'hunter2'"), "at least 16");
+    assert_refused(&with("listen = '9464'"), "an IP address and a port");
+    assert_refused(&with("lisen = ''"), "did you mean `listen`?");
 }

@@ -243,7 +243,7 @@ impl Waiting {
                     tries,
                 },
             },
-            on_copy: false,
+            ..Standing::default()
         })
     }
 }

@@ -123,6 +123,11 @@ impl Marks {
         }
     }
 
+    pub fn standings_mut(&mut self) -> impl Iterator<Item = (u64, &mut Standing)> {
+        let open = self.open.iter_mut();
+        open.filter_map(|(&offset, standing)| Some((offset, standing.as_deref_mut()?)))
+    }
+
     /// The standing of the first message that has one.
     pub fn first_standing(&self) -> Option<&Standing> {
         self.open.values().find_map(Option::as_deref)

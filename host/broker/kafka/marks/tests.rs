@@ -30,7 +30,7 @@ fn waiting(attempts: u32, stage: Stage) -> Standing {
         due: Time(1_800_000_003_000),
         first_failure: Some(Time(1_800_000_000_000)),
         stage,
-        on_copy: false,
+        ..Standing::default()
     }
 }
 

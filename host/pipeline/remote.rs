@@ -1,0 +1,167 @@
+//! Looks at a running pipeline, and steers it. Each method gives None once the pipeline has ended.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{mpsc, oneshot};
+
+use super::driver::{Command, Driver};
+use super::inspect::{Listing, Snapshot};
+use super::logbook::ChangeKind;
+use super::lookout::{Heard, Lookout};
+use crate::broker::Visitor;
+use crate::message::{Origin, Time, frame_of};
+use crate::schedule::{LISTED, Ticket};
+use crate::text::count_of;
+
+#[derive(Clone)]
+pub struct Remote {
+    commands: mpsc::WeakUnboundedSender<Command>,
+    lookout: Lookout,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Retried {
+    pub retried: usize,
+    pub breaker_closed: bool,
+}
+
+impl Remote {
+    pub(super) fn new(commands: &mpsc::UnboundedSender<Command>) -> Self {
+        Self {
+            commands: commands.downgrade(),
+            lookout: Lookout::default(),
+        }
+    }
+
+    /// Returns once the driver has had a turn.
+    pub async fn ping(&self) -> Option<()> {
+        self.ask(|_, _| ()).await
+    }
+
+    pub async fn snapshot(&self) -> Option<Snapshot> {
+        self.ask(Driver::snapshot).await
+    }
+
+    /// What the broker last said. None if it has not said anything yet.
+    pub async fn outlook(&self) -> Option<Heard> {
+        self.lookout.look(self).await
+    }
+
+    pub async fn listing(&self) -> Option<Listing> {
+        let heard = self.outlook().await;
+        let mut listing = self.ask(|driver, _| driver.listing()).await?;
+        if let Some(Ok(sighting)) = heard {
+            listing.waiting.extend_from_slice(&sighting.due_soonest);
+            listing.waiting.sort_by_key(|held| held.next_at);
+            listing.waiting.truncate(LISTED);
+        }
+        Some(listing)
+    }
+
+    pub async fn set_paused(&self, paused: bool) -> Option<()> {
+        self.ask(move |driver, _| {
+            if driver.scheduler.is_paused() != paused {
+                driver.scheduler.set_paused(paused);
+                driver.logbook().pages().paused = paused;
+                match paused {
+                    true => driver.note_order(ChangeKind::Paused, "paused".into()),
+                    false => driver.note_order(ChangeKind::Resumed, "resumed".into()),
+                }
+            }
+        })
+        .await
+    }
+
+    /// Closes the breaker, and ends the wait of each message that has failed, or of the one named.
+    pub async fn retry_now(&self, id: Option<String>) -> Option<Retried> {
+        let count = Arc::new(AtomicUsize::new(0));
+        let counter = count.clone();
+        let hasten = move |driver: &mut Driver, now| {
+            let is_chosen = |body: &Bytes| is_named(body, id.as_deref());
+            counter.fetch_add(driver.scheduler.hasten(now, is_chosen), Ordering::Relaxed);
+            let breaker_closed = driver.scheduler.close_breaker();
+            driver.note_breaker();
+            driver.counted = None;
+            let visitor: Visitor = Arc::new(move |name, standing| {
+                if id.as_ref().is_none_or(|id| *id == name.to_string()) && standing.hasten(now) {
+                    counter.fetch_add(1, Ordering::Relaxed);
+                }
+            });
+            (breaker_closed, driver.source.visit_handed_back(visitor))
+        };
+        let (breaker_closed, visit) = self.ask(hasten).await?;
+        visit.await;
+        let retried = count.load(Ordering::Relaxed);
+        let detail = format!("retried {} ahead of time", count_of(retried, "message"));
+        self.ask(|driver, _| driver.note_order(ChangeKind::Retried, detail))
+            .await;
+        Some(Retried {
+            retried,
+            breaker_closed,
+        })
+    }
+
+    /// The frames of all stuck messages, or of the one named.
+    pub async fn stuck(&self, id: Option<String>) -> Option<Vec<(Ticket, Bytes)>> {
+        self.ask(move |driver, _| {
+            let stuck = driver.scheduler.stuck();
+            let chosen = stuck.filter(|(_, body)| is_named(body, id.as_deref()));
+            let mut chosen: Vec<_> = chosen.map(|(it, body)| (it, body.clone())).collect();
+            chosen.sort_by_key(|(ticket, _)| driver.scheduler.place(*ticket));
+            chosen
+        })
+        .await
+    }
+
+    /// Settles messages that [`stuck`](Self::stuck) gave, and counts those that were still held.
+    pub async fn skip(&self, tickets: Vec<Ticket>, saved_in: String) -> Option<usize> {
+        self.ask(move |driver, now| {
+            let count = driver.skip(tickets, now);
+            let detail = format!(
+                "skipped {}, saved in {saved_in}",
+                count_of(count, "message")
+            );
+            driver.note_order(ChangeKind::Skipped, detail);
+            count
+        })
+        .await
+    }
+
+    pub(super) async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut Driver, Time) -> T + Send + 'static,
+    ) -> Option<T> {
+        let (reply, answer) = oneshot::channel();
+        let ask = move |driver: &mut Driver, now| drop(reply.send(question(driver, now)));
+        let commands = self.commands.upgrade()?;
+        commands.send(Command::Ask(Box::new(ask))).ok()?;
+        drop(commands);
+        answer.await.ok()
+    }
+}
+
+impl Driver {
+    fn note_order(&self, kind: ChangeKind, detail: String) {
+        let pipeline = self.work.plan.config.name.as_str();
+        tracing::warn!(pipeline, "{}, on request", crate::text::printable(&detail));
+        self.logbook().note_change(kind, detail, None);
+    }
+
+    /// A message whose recover step is running is skipped when that has failed again.
+    pub(super) fn skip(&mut self, tickets: Vec<Ticket>, now: Time) -> usize {
+        let (places, running) = self.scheduler.discard(tickets, now);
+        let count = places.len() + running.len();
+        self.logbook().pages().counts.skipped += places.len() as u64;
+        self.settled.extend(places);
+        self.skipping.extend(running);
+        self.counted = None;
+        count
+    }
+}
+
+fn is_named(body: &[u8], id: Option<&str>) -> bool {
+    id.is_none_or(|id| Origin(&frame_of(body)).to_string() == id)
+}
