@@ -100,7 +100,7 @@ class KafkaCluster:
 
     def tables(self):
         """In pipelines.toml, where ADDRESS is a host's own."""
-        common = {"topic.metadata.refresh.interval.ms": 5000}
+        common = {"topic.metadata.refresh.interval.ms": 5000, "fetch.wait.max.ms": 400}
         return {
             name: {"kind": "kafka", "address": "${ADDRESS}", "properties": common | properties}
             for name, properties in PROTOCOLS.items()
@@ -146,8 +146,7 @@ class KafkaCluster:
         answers = self.client.admin.describe_consumer_groups(groups, request_timeout=5).values()
         try:
             found = [it.result() for it in answers]
-        except KafkaException as error:
-            print(error)
+        except KafkaException:
             # A client can go on asking a coordinator that has moved.
             self.client.admin = AdminClient(self.client.properties)
             return set()

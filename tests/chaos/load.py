@@ -11,7 +11,8 @@ from .pipelines import FIRST_PARTITIONS, RETRIES
 
 KEYS_PER_PARTITION = 500
 KEYLESS_SHARE = 0.05
-TICK = 0.1
+# Seconds. Bursts make for fewer requests, each of which crosses a proxy.
+TICK = 0.3
 # How many messages in 10,000 have each script.
 SCRIPTS = {
     " fail 1 0": 60,
@@ -59,7 +60,7 @@ class Load:
         last = time.monotonic()
         while not self.stopping.wait(TICK):
             with self.turn:
-                seconds, last = min(time.monotonic() - last, 1), time.monotonic()
+                seconds, last = min(time.monotonic() - last, 3), time.monotonic()
                 self._send(min(round(self.rate * seconds), self.each - self.sent))
 
     def _send(self, count):

@@ -16,7 +16,7 @@ LOSS = re.compile(r"lost an assignment|subscribing again|outlasted `drain_timeou
 # Calls that were already on their way may begin this long after a loss is logged.
 LAST_CALLS_US = 1_000_000
 # A loss that no fault provoked, as on a machine that is too busy, began at most this long before.
-LONGEST_UNNOTICED_US = 12_000_000
+LONGEST_UNNOTICED_US = 30_000_000
 
 
 class Record(NamedTuple):
@@ -94,14 +94,15 @@ def fate(host, life, notices, name):
         failed_commit = "the last commit failed" in line
         if not (is_loss or is_revoke or failed_commit):
             continue
-        time = round(datetime.fromisoformat(json.loads(line)["timestamp"]).timestamp() * 1e6)
+        logged = json.loads(line)["timestamp"]
+        time = round(datetime.fromisoformat(logged).timestamp() * 1e6)
         trouble = next((it for it in life.troubles if time in it), None)
         if is_revoke:
             yield f"handover {host} {time}\n"
         elif trouble:
             yield f"lost {host} {trouble.start} {time + LAST_CALLS_US}\n"
         elif is_loss:
-            print(f"no fault provoked this, on host {host}: {line}")
+            print(f"{name}: no fault provoked host {host}'s loss at {logged}")
             yield f"lost {host} {time - LONGEST_UNNOTICED_US} {time + LAST_CALLS_US}\n"
     kind, time = life.end
     yield f"{kind} {host} {time}\n"

@@ -66,6 +66,7 @@ def wait_until_settled(cluster, hosts):
 
     def is_settled():
         hosts.assert_running()
+        time.sleep(1)
         return not any(cluster.client.lag(*it) for it in read * 2)
 
     wait_for(is_settled, "everything to be settled", RECOVERY)
