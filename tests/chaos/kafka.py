@@ -22,7 +22,7 @@ from .pipelines import MODES, Pipeline
 from .recording import Record
 
 NODES = 3
-SESSION_MS, HEARTBEAT_MS = 6000, 500
+SESSION_MS, HEARTBEAT_MS = 10_000, 1000
 COMMITS = "__consumer_offsets"
 SETTINGS = [
     "auto.create.topics.enable=false",
