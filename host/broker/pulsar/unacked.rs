@@ -1,6 +1,7 @@
 //! Turns what becomes of messages into what the broker is told about entries. It does no I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use hashbrown::HashMap;
 use pulsar::proto::MessageIdData;
@@ -14,6 +15,9 @@ pub const MAX_BATCH: usize = 1 << INDEX_BITS;
 /// Entries that were handed back may go to another host for good, so only this many are remembered.
 /// The broker gives one consumer no more than this at a time.
 const MAX_AWAY: usize = 50_000;
+/// An entry that is asked for again may go to another host, which would repeat the messages that
+/// this one still holds. So it waits for those, but not for ever: one of them may be stuck.
+const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(25);
 
 /// The first position, from `position` on, that is not in the middle of an entry.
 pub fn boundary(position: Position) -> Position {
@@ -54,7 +58,19 @@ struct Tracked {
     /// How many the broker counts against the consumer's limit.
     counted: usize,
     standings: BTreeMap<usize, Box<Standing>>,
+    /// How many the pipeline holds.
+    held: usize,
+    /// When the first that was handed back is due.
     due: Option<Time>,
+}
+
+impl Tracked {
+    /// When to ask for it again.
+    fn timer(&self) -> Option<Time> {
+        let postpone = |due: Time| due.after(LONGEST_POSTPONEMENT);
+        self.due
+            .map(|due| if self.held > 0 { postpone(due) } else { due })
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,11 +116,13 @@ impl Unacked {
             unsettled: count,
             counted: count,
             standings: BTreeMap::new(),
+            held: 0,
             due: None,
         });
-        if let Some(due) = entry.due.take() {
-            self.timers.remove(&(due, id));
+        if let Some(timer) = entry.timer() {
+            self.timers.remove(&(timer, id));
         }
+        entry.due = None;
         let (mut wanted, mut held) = (vec![false; count], 0);
         for (index, (state, wanted)) in entry.states.iter_mut().zip(&mut wanted).enumerate() {
             if *state == State::WithBroker && is_open(ack_set, index) {
@@ -120,6 +138,7 @@ impl Unacked {
             wanted,
             standings: std::mem::take(&mut entry.standings),
         };
+        entry.held += held;
         if held > 0 {
             self.deliveries.insert(self.next_delivery, (id, held));
         }
@@ -130,7 +149,7 @@ impl Unacked {
 
     pub fn settle(&mut self, positions: &[Position]) {
         for run in positions.chunk_by(|a, b| delivery_of(*a) == delivery_of(*b)) {
-            if let Some(id) = self.let_go(run, State::Settled) {
+            if let Some(id) = self.let_go(run, None) {
                 self.finish_if_settled(id);
             }
         }
@@ -138,15 +157,10 @@ impl Unacked {
 
     /// Keeps a message's standing until its entry comes again.
     pub fn hand_back(&mut self, at: Position, standing: Box<Standing>) {
-        let Some(id) = self.let_go(&[at], State::WithBroker) else {
+        let Some(id) = self.let_go(&[at], Some(standing.due)) else {
             return;
         };
         let entry = self.entries.get_mut(&id).expect("it was just found");
-        let due = entry.due.map_or(standing.due, |due| due.min(standing.due));
-        if let Some(before) = entry.due.replace(due) {
-            self.timers.remove(&(before, id));
-        }
-        self.timers.insert((due, id));
         self.away.remove(&id);
         entry.standings.insert(index_of(at), standing);
     }
@@ -165,10 +179,7 @@ impl Unacked {
             self.entries.get_mut(id).expect("timers have entries").due = None;
         }
         let excess = self.away.len().saturating_sub(MAX_AWAY);
-        let unheld = |id: &EntryId| {
-            let entry = self.entries.get(id);
-            entry.is_none_or(|entry| !entry.states.contains(&State::Held))
-        };
+        let unheld = |id: &EntryId| self.entries.get(id).is_none_or(|entry| entry.held == 0);
         let forgotten: Vec<EntryId> = self.away.extract_if(.., unheld).take(excess).collect();
         for id in forgotten {
             self.entries.remove(&id);
@@ -213,8 +224,10 @@ impl Unacked {
         ids.filter_map(|&id| self.partial(id)).collect()
     }
 
-    /// Moves held messages of one delivery to another state, and names their entry if any moved.
-    fn let_go(&mut self, run: &[Position], to: State) -> Option<EntryId> {
+    /// Settles held messages of one delivery, or hands them back until they are `due`. Names their
+    /// entry if there were any.
+    fn let_go(&mut self, run: &[Position], due: Option<Time>) -> Option<EntryId> {
+        let to = due.map_or(State::Settled, |_| State::WithBroker);
         let delivery = delivery_of(run[0]);
         let (id, held) = self.deliveries.get_mut(&delivery)?;
         let (id, entry) = (*id, self.entries.get_mut(&*id)?);
@@ -225,14 +238,23 @@ impl Unacked {
                 moved += 1;
             }
         }
+        if moved == 0 {
+            return None;
+        }
         if to == State::Settled {
             entry.unsettled -= moved;
         }
+        if let Some(timer) = entry.timer() {
+            self.timers.remove(&(timer, id));
+        }
+        entry.held -= moved;
+        entry.due = entry.due.into_iter().chain(due).min();
+        self.timers.extend(entry.timer().map(|timer| (timer, id)));
         *held = held.saturating_sub(moved);
         if *held == 0 {
             self.deliveries.remove(&delivery);
         }
-        (moved > 0).then_some(id)
+        Some(id)
     }
 
     fn finish_if_settled(&mut self, id: EntryId) {

@@ -41,6 +41,25 @@ fn an_entry_is_asked_for_when_its_first_message_is_due() {
 }
 
 #[test]
+fn an_entry_is_not_asked_for_while_another_host_could_repeat_part_of_it() {
+    let mut unacked = Unacked::default();
+    let rows = arrive(&mut unacked, ID, 2, &[]);
+    unacked.hand_back(rows[1].1, standing(1, 100));
+    assert_eq!(unacked.take_due(Time(5_000)), []);
+    unacked.settle(&[rows[0].1]);
+    assert_eq!(unacked.take_due(Time(5_000)), [ID]);
+    assert_eq!(unacked.partial(ID).unwrap().ack_set, [0b10]);
+}
+
+#[test]
+fn a_stuck_message_does_not_keep_its_neighbours_retry_away_for_ever() {
+    let mut unacked = Unacked::default();
+    let rows = arrive(&mut unacked, ID, 2, &[]);
+    unacked.hand_back(rows[1].1, standing(1, 100));
+    assert_eq!(unacked.take_due(Time(60_000)), [ID]);
+}
+
+#[test]
 fn another_host_gets_only_what_a_partial_acknowledgement_left() {
     let mut first = Unacked::default();
     let rows = arrive(&mut first, ID, 130, &[]);
