@@ -27,6 +27,7 @@ pub(super) struct Item {
     first_failure: Option<Time>,
 }
 
+#[derive(Default)]
 pub(super) struct Attempted {
     pub results: Vec<(Ticket, Next, Option<Health>)>,
     pub outputs: Outputs,
@@ -70,6 +71,14 @@ impl Batch {
     /// Its messages, and their bytes.
     pub fn size(&self) -> (usize, usize) {
         (self.items.len(), self.frames.len())
+    }
+
+    pub fn untouched(&self) -> Attempted {
+        let result = |item: &Item| (item.ticket, Next::Untouched { alone: false }, None);
+        Attempted {
+            results: self.items.iter().map(result).collect(),
+            ..Attempted::default()
+        }
     }
 
     /// `previous` is the version before a swap, for as long as the new one is on probation.

@@ -9,13 +9,15 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 use tokio::sync::mpsc;
 
+use super::attempt::Attempted;
+use super::call::Call;
 use super::drain::Drains;
 use super::inspect::Counted;
 use super::intake::Intake;
 use super::journal::Tally;
 use super::logbook::{ChangeKind, Logbook};
 use super::probation::Probation;
-use super::tasks::{Call, Report, Tasks};
+use super::tasks::{Report, Tasks};
 use super::work::{Next, Work};
 use crate::broker::{Event, Redelivery, Source};
 use crate::config::RetryMode;
@@ -120,7 +122,11 @@ impl Driver {
     }
 
     fn next_wake(&self, now: Time) -> Time {
-        let others = [self.scheduler.next_wake(now), self.drains.next_deadline()];
+        let others = [
+            self.scheduler.next_wake(now),
+            self.drains.next_deadline(),
+            self.tasks.next_publishing(),
+        ];
         others
             .into_iter()
             .flatten()
@@ -128,6 +134,7 @@ impl Driver {
     }
 
     fn dispatch(&mut self, now: Time) {
+        self.tasks.publish(&self.work, now);
         self.probation.take_if(|it| it.is_over(now));
         self.scheduler.wake(now);
         loop {
@@ -214,8 +221,8 @@ impl Driver {
         }
     }
 
-    fn on_report(&mut self, report: Report, now: Time) {
-        self.tasks.account(&report);
+    fn on_report(&mut self, mut report: Report, now: Time) {
+        self.tasks.account(&mut report, &self.work);
         match report {
             Report::Stalled => {}
             Report::Attempted(call) => self.on_call(*call, now),
@@ -246,21 +253,29 @@ impl Driver {
     }
 
     fn on_call(&mut self, call: Call, now: Time) {
-        self.tally += call.tally;
-        self.logbook().note_call(call.tally, call.calls, call.took);
-        for (ticket, next, health) in call.results {
+        let Attempted {
+            results,
+            tally,
+            calls,
+            regression,
+            ..
+        } = call.attempted;
+        self.tally += tally;
+        self.logbook()
+            .note_call(tally, calls, call.took.unwrap_or_default());
+        for (ticket, next, health) in results {
             if let Some(health) = health {
                 self.scheduler.observe(ticket, health, now);
             }
             self.apply(ticket, next, now);
         }
-        self.scheduler.end_turn(call.turn, call.calls);
+        self.scheduler.end_turn(call.turn, calls);
         self.note_breaker();
 
         if let Some(probation) = &mut self.probation
             && Arc::ptr_eq(&call.work, &self.work)
         {
-            if let Some(reason) = call.regression {
+            if let Some(reason) = regression {
                 tracing::error!(
                     pipeline = call.work.plan.config.name,
                     reason,
@@ -273,7 +288,7 @@ impl Driver {
                 self.logbook()
                     .note_change(ChangeKind::RolledBack, detail, plan);
                 self.adopt(previous, now);
-            } else if call.tally.handled > 0 {
+            } else if tally.handled > 0 {
                 probation.note_success(now);
             }
         }

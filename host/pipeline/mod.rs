@@ -1,11 +1,13 @@
 //! Drives one pipeline: moves messages between a broker, the scheduler and the plugins.
 
 mod attempt;
+mod call;
 mod chore;
 mod copies;
 pub mod cores;
 mod drain;
 mod driver;
+mod gathering;
 mod inspect;
 mod intake;
 mod journal;

@@ -156,6 +156,13 @@ impl Outputs {
         self.bundle(outbox).records.push(record);
     }
 
+    pub fn append(&mut self, more: &Self) {
+        for bundle in &more.bundles {
+            let records = bundle.records.iter();
+            records.for_each(|record| self.add(&bundle.outbox, record));
+        }
+    }
+
     pub fn size(&self) -> usize {
         self.bundles
             .iter()

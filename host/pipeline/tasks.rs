@@ -1,8 +1,7 @@
-//! Spawns attempts and chores, and keeps count of what they hold.
+//! Spawns calls and chores, and keeps count of what they hold.
 
-use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::FutureExt;
@@ -10,13 +9,15 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::attempt::{Attempted, Batch};
+use super::attempt::Batch;
+use super::call::{self, Call, Job, LONGEST_IN_LINE, Line, Seat};
+use super::gathering::{Gathering, Shipment};
 use super::journal::Tally;
 use super::outbox::Effort;
 use super::work::{Next, Work};
 use super::{chore, cores};
-use crate::message::{Frame, Standing, frame_of};
-use crate::schedule::{BatchLimit, Health, Taken, Ticket, Turn};
+use crate::message::{Frame, Standing, Time, frame_of};
+use crate::schedule::{BatchLimit, Taken, Ticket, Turn};
 
 /// Batches grow until a call takes this long. Beyond it, little of the cost is the call's own.
 const CALL_TIME: Duration = Duration::from_millis(1);
@@ -27,6 +28,9 @@ const LARGEST_BATCH: BatchLimit = BatchLimit {
     messages: 2048,
     bytes: 512 << 10,
 };
+/// Waiting calls are busy if this many end in a millisecond. Jobs then stand in line for them, and
+/// their outputs are sent once a millisecond.
+const BUSY_CALLS: usize = 8;
 /// What a chore takes beside its message, roughly.
 const CHORE_BYTES: usize = 2 << 10;
 
@@ -49,37 +53,28 @@ pub(super) enum Report {
     Broken,
 }
 
-pub(super) struct Call {
-    pub work: Arc<Work>,
-    pub turn: Turn,
-    pub results: Vec<(Ticket, Next, Option<Health>)>,
-    pub tally: Tally,
-    pub calls: usize,
-    pub regression: Option<String>,
-    pub took: Duration,
-    number: u64,
-    stalled: bool,
-    /// Whether it still counts as having a core.
-    on_core: bool,
-    unconfirmed: usize,
-}
-
 pub(super) struct Tasks {
     reports: mpsc::UnboundedSender<Report>,
     cores: usize,
     workers: usize,
-    /// The call that runs on the spare thread.
-    on_spare: Option<u64>,
-    calls: usize,
+    /// Jobs that run or stand in line.
+    jobs: usize,
+    line: Line,
+    /// Tasks that make calls.
+    seated: usize,
+    on_spare: usize,
     /// Calls that have not stalled. Work that only computes needs no more instances than cores.
     on_core: usize,
-    /// The last call had one message and stalled, so the next ones are taken to stall as well.
-    calls_wait: bool,
-    /// Calls so far.
+    /// How long the last call took, if it had one message and stalled. The next ones are then taken
+    /// to stall as well.
+    calls_wait: Option<Duration>,
+    /// Jobs so far.
     started: u64,
-    /// The calls before `orphans_end` that have not returned.
+    /// The jobs before `orphans_end` that have not returned.
     orphans: usize,
     orphans_end: u64,
+    gathering: Gathering,
+    last_sent: Time,
     unconfirmed: usize,
     chore_bytes: usize,
     batch: usize,
@@ -96,13 +91,17 @@ impl Tasks {
             reports,
             cores: cores::count(),
             workers: cores::workers(),
-            on_spare: None,
-            calls: 0,
+            jobs: 0,
+            line: Line::default(),
+            seated: 0,
+            on_spare: 0,
             on_core: 0,
-            calls_wait: false,
+            calls_wait: None,
             started: 0,
             orphans: 0,
             orphans_end: 0,
+            gathering: Gathering::default(),
+            last_sent: Time(0),
             unconfirmed: 0,
             chore_bytes: 0,
             batch: 1,
@@ -121,7 +120,7 @@ impl Tasks {
             false if self.batch >= CHEAP_BATCH => (self.workers, self.batch),
             false => (self.cores, self.batch),
         };
-        let may_call = self.calls < plan.config.concurrency
+        let may_call = self.jobs < plan.config.concurrency + self.line_length(work)
             && self.on_core < cores
             && self.unconfirmed < plan.unconfirmed_limit();
         let messages = if plan.may_batch() { batch } else { 1 };
@@ -131,9 +130,27 @@ impl Tasks {
         })
     }
 
-    /// The calls under way may hold messages of an assignment that has ended.
+    /// How many calls end in a millisecond, if they wait and are busy.
+    fn busy_pace(&self, work: &Work) -> Option<usize> {
+        let took = self.calls_wait.filter(|_| !work.clock.is_virtual())?;
+        let pace = self.seated / (took.as_millis() as usize + 1);
+        (pace >= BUSY_CALLS).then_some(pace)
+    }
+
+    /// Short enough that jobs seldom go back. With a `rate`, a line would spoil the even spacing.
+    fn line_length(&self, work: &Work) -> usize {
+        let config = &work.plan.config;
+        match self.busy_pace(work) {
+            Some(pace) if config.rate.is_none() && self.seated <= config.concurrency => {
+                (pace * LONGEST_IN_LINE.as_millis() as usize / 4).min(config.concurrency)
+            }
+            _ => 0,
+        }
+    }
+
+    /// The jobs under way may hold messages of an assignment that has ended.
     pub fn orphan_calls(&mut self) {
-        (self.orphans, self.orphans_end) = (self.calls, self.started);
+        (self.orphans, self.orphans_end) = (self.jobs, self.started);
     }
 
     /// If so, those messages may come again, and must not be admitted while they still run.
@@ -157,74 +174,44 @@ impl Tasks {
         work: Arc<Work>,
         previous: Option<Arc<Work>>,
     ) {
-        let number = self.started;
-        self.started += 1;
-        let wants_spare =
-            self.calls >= self.workers && self.on_spare.is_none() && !work.clock.is_virtual();
-        let runtime = if wants_spare {
-            self.on_spare = Some(number);
-            cores::spare().clone()
-        } else {
-            Handle::current()
-        };
-        self.calls += 1;
-        let mut on_core = !self.calls_wait;
-        self.on_core += usize::from(on_core);
         self.last_size = batch.size();
-        let reports = self.reports.clone();
-        self.spawn(&runtime, async move {
-            let (began, mut stalled) = (Instant::now(), false);
-            let Attempted {
-                results,
-                outputs,
-                tally,
-                calls,
-                regression,
-            } = {
-                let mut attempt = pin!(batch.attempt(&work, previous.as_deref()));
-                match futures::poll!(&mut attempt) {
-                    std::task::Poll::Ready(attempted) => attempted,
-                    std::task::Poll::Pending => {
-                        stalled = true;
-                        if std::mem::take(&mut on_core) {
-                            let _ = reports.send(Report::Stalled);
-                        }
-                        attempt.await
-                    }
-                }
-            };
-            let took = began.elapsed();
-            drop((batch, previous));
+        let job = Job {
+            batch,
+            turn,
+            work,
+            previous,
+            number: self.started,
+            in_line_since: None,
+        };
+        self.started += 1;
+        self.jobs += 1;
+        if self.seated < job.work.plan.config.concurrency {
+            self.seat(job);
+        } else {
+            self.line.push(job);
+        }
+    }
 
-            // Queued before the driver hears of it, so that the next of each key is queued later.
-            let (bytes, stored) = (outputs.size(), outputs.send(Effort::UntilStored));
-            let awaiting = results
-                .iter()
-                .filter(|(_, next, _)| matches!(next, Next::AwaitOutputs));
-            let tickets: Vec<_> = awaiting.map(|(ticket, ..)| *ticket).collect();
-            let unconfirmed = if tickets.is_empty() { 0 } else { bytes };
-            let call = Call {
-                work,
-                turn,
-                results,
-                tally,
-                calls,
-                regression,
-                number,
-                took,
-                stalled,
-                on_core,
-                unconfirmed,
-            };
-            let _ = reports.send(Report::Attempted(Box::new(call)));
-            if !tickets.is_empty() {
-                let confirmed = Report::Confirmed { tickets, bytes };
-                let _ = reports.send(stored.await.map_or(Report::Broken, |()| confirmed));
-            }
-        });
+    fn seat(&mut self, job: Job) {
+        // The spare thread takes one core's share.
+        let spare_is_behind = (self.on_spare + 1) * self.workers <= self.seated - self.on_spare;
+        let seat = Seat {
+            on_spare: spare_is_behind && !job.work.clock.is_virtual(),
+            on_core: self.calls_wait.is_none(),
+        };
+        self.seated += 1;
+        self.on_spare += usize::from(seat.on_spare);
+        self.on_core += usize::from(seat.on_core);
+        let task = call::serve(job, seat, self.line.clone(), self.reports.clone());
+        match seat.on_spare {
+            true => self.spawn(cores::spare(), task),
+            false => self.spawn(&Handle::current(), task),
+        }
     }
 
     pub fn start_chore(&mut self, taken: Taken<'_, Bytes>, work: Arc<Work>) {
+        // Its outputs must not overtake those of its key's earlier messages.
+        self.send_outputs();
         let (ticket, body) = (taken.ticket, taken.body.to_vec());
         let standing = Standing::clone(taken.standing.expect("a chore has a stage"));
         let bytes = CHORE_BYTES + body.len();
@@ -248,26 +235,68 @@ impl Tasks {
         });
     }
 
-    /// Gives back what a task held.
-    pub fn account(&mut self, report: &Report) {
+    /// Sends the outputs of the calls that have ended, unless more are about to join them.
+    pub fn publish(&mut self, work: &Work, now: Time) {
+        if !self.gathering.is_empty() && (now != self.last_sent || self.busy_pace(work).is_none()) {
+            self.last_sent = now;
+            self.send_outputs();
+        }
+    }
+
+    pub fn next_publishing(&self) -> Option<Time> {
+        (!self.gathering.is_empty()).then_some(Time(self.last_sent.0 + 1))
+    }
+
+    fn send_outputs(&mut self) {
+        for Shipment { outputs, tickets } in self.gathering.take() {
+            let (bytes, stored) = (outputs.size(), outputs.send(Effort::UntilStored));
+            self.unconfirmed += bytes;
+            let reports = self.reports.clone();
+            self.spawn(&Handle::current(), async move {
+                let confirmed = Report::Confirmed { tickets, bytes };
+                let _ = reports.send(stored.await.map_or(Report::Broken, |()| confirmed));
+            });
+        }
+    }
+
+    /// Gives back what a task held, and takes a call's outputs.
+    pub fn account(&mut self, report: &mut Report, work: &Work) {
         match report {
             Report::Stalled => self.on_core -= 1,
-            Report::Confirmed { bytes, .. } => self.unconfirmed -= bytes,
-            Report::Chore { bytes, .. } => self.chore_bytes -= bytes,
+            Report::Confirmed { bytes, .. } => self.unconfirmed -= *bytes,
+            Report::Chore { bytes, .. } => self.chore_bytes -= *bytes,
             Report::Broken => {}
             Report::Attempted(call) => {
-                self.calls -= 1;
-                self.on_spare.take_if(|number| *number == call.number);
+                self.jobs -= 1;
                 self.orphans -= usize::from(call.number < self.orphans_end);
-                self.on_core -= usize::from(call.on_core);
-                self.calls_wait = call.stalled && self.batch == 1;
-                self.unconfirmed += call.unconfirmed;
-                // One call that lost its core says little, so the size at most halves or doubles.
-                let fitting =
-                    CALL_TIME.as_nanos() * call.results.len() as u128 / call.took.as_nanos().max(1);
-                let fitting = fitting.min(LARGEST_BATCH.messages as u128) as usize;
-                self.batch = fitting.clamp(self.batch.div_ceil(2), 2 * self.batch);
+                self.gathering.add(&mut call.attempted);
+                if let Some(took) = call.took {
+                    self.calls_wait = (call.stalled && self.batch == 1).then_some(took);
+                    self.fit_batch(call.attempted.results.len(), took);
+                }
+                if let Some(seat) = call.vacated {
+                    self.vacate(seat, work);
+                }
             }
+        }
+    }
+
+    /// One call that lost its core says little, so the size at most halves or doubles.
+    fn fit_batch(&mut self, messages: usize, took: Duration) {
+        let fitting = CALL_TIME.as_nanos() * messages as u128 / took.as_nanos().max(1);
+        let fitting = fitting.min(LARGEST_BATCH.messages as u128) as usize;
+        self.batch = fitting.clamp(self.batch.div_ceil(2), 2 * self.batch);
+    }
+
+    fn vacate(&mut self, seat: Seat, work: &Work) {
+        self.seated -= 1;
+        self.on_spare -= usize::from(seat.on_spare);
+        self.on_core -= usize::from(seat.on_core);
+        // It may have joined the line after that task had last looked.
+        if self.seated < work.plan.config.concurrency
+            && let Some(job) = self.line.pop()
+        {
+            self.seat(job);
         }
     }
 
