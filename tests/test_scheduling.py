@@ -1,6 +1,7 @@
 """What may run when: order, concurrency, rate and the breaker."""
 
 import threading
+from collections import Counter
 
 from harness import (
     PATIENCE,
@@ -141,3 +142,24 @@ def test_faults_of_the_message_itself_do_not_open_the_breaker(pipeline, kafka):
     host = it.run()
     assert len(it.dead_letters()) == 40
     assert "breaker" not in host.log
+
+
+def test_the_partitions_of_a_backlog_take_turns(pipeline, kafka):
+    it = pipeline(kafka, partitions=4, output=True, handler={"plugin": "forward"}, rate="5000/s")
+    it.produce(*(Message(None, f"{p}" * 2000, partition=p) for p in range(4) for _ in range(8000)))
+    host = it.start()
+    host.wait_for(lambda: sum(kafka.ends(it.output).values()) >= 12_000, "some of the backlog")
+    host.stop()
+    shares = Counter(int(output.value[:1]) for output in it.outputs()[:12_000])
+    assert all(shares[p] >= 1000 for p in range(4)), shares
+
+
+def test_a_stop_amid_many_short_waits_keeps_order_and_repeats_nothing(pipeline, kafka):
+    handler = probe(handler="sleep 2", quiet=True)
+    it = pipeline(kafka, output=True, concurrency=200, handler=handler)
+    it.produce(*(Message(f"k{n % 1000}", str(n)) for n in range(10_000)))
+    host = it.start()
+    host.wait_for(lambda: sum(kafka.ends(it.output).values()) >= 2000, "some outputs")
+    assert host.stop().summary()["handled"] + it.run().summary()["handled"] == 10_000
+    by_key = sorted((int(output.value) for output in it.outputs()), key=lambda n: n % 1000)
+    assert by_key == [n for key in range(1000) for n in range(key, 10_000, 1000)]

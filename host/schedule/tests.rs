@@ -249,3 +249,27 @@ fn a_drain_runs_only_what_comes_before_its_limit() {
     assert_eq!(rig.scheduler.end(&[ONE])[0].unsettled.len(), 2);
     assert_eq!(rig.scheduler.held, 0);
 }
+
+#[test]
+fn partitions_that_all_exceed_their_share_take_turns_without_pausing() {
+    let mut rig = Rig::new(Limits {
+        buffer: 100_000,
+        ..UNLIMITED
+    });
+    rig.admit(ONE, &"a".repeat(37));
+    rig.admit(TWO, &"b".repeat(37));
+    assert_eq!(rig.pauses(), []);
+    assert!(!rig.scheduler.has_room());
+    rig.run(1, |_| false);
+    assert!(rig.scheduler.has_room());
+}
+
+#[test]
+fn after_a_failure_a_key_takes_more_of_a_batch_only_as_it_succeeds() {
+    let mut rig = Rig::new(UNLIMITED);
+    rig.admit(ONE, &"a".repeat(100));
+    rig.run(100, |body| body == 0);
+    rig.now.0 += 100;
+    let sizes = [(); 4].map(|()| rig.run(100, |_| false).len());
+    assert_eq!(sizes, [2, 4, 8, 16]);
+}
