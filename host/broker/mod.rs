@@ -14,17 +14,11 @@ use anyhow::Result;
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 
+pub use crate::config::Protocol;
 pub use feed::{Credit, Event, Feed};
 
 use crate::config::{Order, Start};
 use crate::message::{Assignment, Position, Progress, Record, Records, Standing};
-
-/// Decides the names and formats of dead letters and retry copies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Protocol {
-    Kafka,
-    Pulsar,
-}
 
 /// Every topic that these methods take or give is spelled as [`Protocol::topic_name`] spells it.
 #[async_trait]
@@ -209,17 +203,6 @@ pub struct Backlog {
     pub resumes_at: Option<String>,
     /// Offsets or entries from there, or from the earliest, to the end. None if the broker won't say.
     pub behind: Option<u64>,
-}
-
-impl Protocol {
-    /// One spelling for each topic: Pulsar's short names stand for full ones.
-    pub fn topic_name(self, name: &str) -> String {
-        match self {
-            Self::Pulsar if !name.contains('/') => format!("persistent://public/default/{name}"),
-            Self::Pulsar if !name.contains("://") => format!("persistent://{name}"),
-            _ => name.to_owned(),
-        }
-    }
 }
 
 /// A group's name as part of a topic's, which allows fewer characters. Distinct names stay distinct.

@@ -39,7 +39,7 @@ impl Target {
         };
         Ok((
             service::connect(&kind).await?,
-            config::full_name(&self.topic, &kind),
+            kind.protocol().topic_name(&self.topic),
         ))
     }
 }

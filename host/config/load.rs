@@ -5,9 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{
-    Admin, Broker, BrokerKind, Config, Pipeline, Table, Value, brokers, full_name, pipelines,
-};
+use super::{Admin, Broker, BrokerKind, Config, Pipeline, Table, Value, brokers, pipelines};
 
 impl Config {
     /// Checks all that can be checked without loading a plugin or reaching a broker.
@@ -74,7 +72,11 @@ impl Config {
                 BrokerKind::Embedded { .. } => &broker.name,
             };
             for topic in &pipeline.topics {
-                let subscription = (cluster, &pipeline.group, full_name(topic, &broker.kind));
+                let subscription = (
+                    cluster,
+                    &pipeline.group,
+                    broker.kind.protocol().topic_name(topic),
+                );
                 if let Some(other) = readers.insert(subscription, &pipeline.name) {
                     let problem = format!(
                         "pipelines `{other}` and `{}` read `{topic}` in the same group, so each would get \

@@ -24,5 +24,5 @@ pub use pipelines::{RATE_FORM, parse_rate};
 pub use secrets::{Secrets, shown};
 pub use source::Place;
 pub use table::Table;
-pub use topics::full_name;
+pub use topics::Protocol;
 pub use value::Value;

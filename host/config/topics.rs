@@ -6,6 +6,33 @@ use super::{BrokerKind, Value};
 
 const LONGEST: usize = 249;
 
+/// Decides the names and formats of dead letters and retry copies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    Kafka,
+    Pulsar,
+}
+
+impl Protocol {
+    /// One spelling for each topic: Pulsar's short names stand for full ones.
+    pub fn topic_name(self, name: &str) -> String {
+        match self {
+            Self::Pulsar if !name.contains('/') => format!("persistent://public/default/{name}"),
+            Self::Pulsar if !name.contains("://") => format!("persistent://{name}"),
+            _ => name.to_owned(),
+        }
+    }
+}
+
+impl BrokerKind {
+    pub fn protocol(&self) -> Protocol {
+        match self {
+            Self::Pulsar(_) => Protocol::Pulsar,
+            Self::Kafka(_) | Self::Embedded { .. } => Protocol::Kafka,
+        }
+    }
+}
+
 pub(super) fn read(value: &Value, kind: &BrokerKind) -> Result<String> {
     let name = value.trimmed()?;
     check(&name, kind).map_err(|problem| value.quoting_error(problem))?;
@@ -16,7 +43,7 @@ pub(super) fn read_list(value: &Value, kind: &BrokerKind) -> Result<Vec<String>>
     let mut seen = std::collections::HashSet::new();
     value.list(|item| {
         let name = read(item, kind)?;
-        match seen.insert(full_name(&name, kind)) {
+        match seen.insert(kind.protocol().topic_name(&name)) {
             true => Ok(name),
             false => Err(item.quoting_error("this topic is listed twice")),
         }
@@ -52,15 +79,4 @@ fn fits_pulsar(name: &str) -> bool {
             && !part.contains(|c: char| c.is_whitespace() || c.is_control())
     };
     (parts.len() == 3 || parts.len() == 1 && path.is_none()) && parts.iter().all(fits)
-}
-
-/// The same for every spelling of one topic.
-pub fn full_name(topic: &str, kind: &BrokerKind) -> String {
-    match kind {
-        BrokerKind::Pulsar(_) if !topic.contains('/') => {
-            format!("persistent://public/default/{topic}")
-        }
-        BrokerKind::Pulsar(_) if !topic.contains("://") => format!("persistent://{topic}"),
-        _ => topic.to_owned(),
-    }
 }

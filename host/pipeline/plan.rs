@@ -5,7 +5,7 @@ use futures::future::try_join_all;
 
 use super::Ladder;
 use crate::broker::Protocol;
-use crate::config::{self, BrokerKind, Config, Destination, Secrets};
+use crate::config::{self, Config, Destination, Secrets};
 use crate::plugin::{self, Hook, Plugin, Runtime};
 
 const READ_AHEAD: usize = 2 << 20;
@@ -38,7 +38,7 @@ impl Plan {
         file: &Config,
         config: &config::Pipeline,
     ) -> Result<Self> {
-        let protocol_of = |broker| Self::protocol_of(file, broker);
+        let protocol_of = |broker| file.broker(broker).kind.protocol();
         let protocol = protocol_of(&config.broker);
         let sources: Vec<_> = config
             .topics
@@ -106,13 +106,6 @@ impl Plan {
             handler: self.handler.clone(),
             retry: self.retry.clone(),
             recover: self.recover.clone(),
-        }
-    }
-
-    pub fn protocol_of(file: &Config, broker: &str) -> Protocol {
-        match file.broker(broker).kind {
-            BrokerKind::Pulsar(_) => Protocol::Pulsar,
-            BrokerKind::Kafka(_) | BrokerKind::Embedded { .. } => Protocol::Kafka,
         }
     }
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::content::{LONGEST, time};
 use super::replies::Reply;
 use super::sample::{Arrival, Sample, arrivals};
-use crate::config::{self, Config, Table, Value, full_name};
+use crate::config::{self, Config, Table, Value};
 use crate::message::Time;
 
 /// 2030-01-01T00:00:00Z. It is fixed, so that ids and timestamps are the same in every run.
@@ -56,14 +56,14 @@ impl Case {
             limit.duration(Duration::from_secs(1)..=LONGEST)
         })?;
 
-        let kind = &config.broker(&pipeline.broker).kind;
+        let protocol = config.broker(&pipeline.broker).kind.protocol();
         let topics: Vec<_> = pipeline
             .topics
             .iter()
-            .map(|topic| full_name(topic, kind))
+            .map(|topic| protocol.topic_name(topic))
             .collect();
         let topic = |value: &Value| {
-            let named = full_name(&value.trimmed()?, kind);
+            let named = protocol.topic_name(&value.trimmed()?);
             let found = topics.iter().position(|topic| *topic == named);
             found.ok_or_else(|| value.must_be(format!("one of: {}", pipeline.topics.join(", "))))
         };

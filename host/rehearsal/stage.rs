@@ -114,7 +114,7 @@ impl Scene<'_> {
             if *name == self.plan.config.broker {
                 return Arc::new(self.broker.clone());
             }
-            Arc::new(Memory::new(Plan::protocol_of(config, name), self.clock))
+            Arc::new(Memory::new(config.broker(name).kind.protocol(), self.clock))
         };
         let names = config.brokers.iter().map(|broker| &broker.name);
         names.map(|name| (name.clone(), stand_in(name))).collect()
