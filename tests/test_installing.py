@@ -6,7 +6,7 @@ import re
 import subprocess
 import tomllib
 from pathlib import Path
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 import kubernetes_validate
 import pytest
@@ -100,8 +100,11 @@ def test_the_pods_command_answers_its_probes_and_handles_an_order(reprise, kafka
     for probe in "startupProbe", "readinessProbe", "livenessProbe":
         request = container[probe]["httpGet"]
         assert request["port"] == admin["name"]
-        with urlopen(f"http://{address}{request['path']}") as answer:
+        # The kubelet names the pod's address, and has no token.
+        asked = Request(f"http://{address}{request['path']}", headers={"Host": "10.1.2.3:9464"})
+        with urlopen(asked) as answer:
             assert answer.status == 200
+    assert "billing" in reprise.command("status", env=environment).stdout
     kafka.produce(topic, [Message("a", "an order")])
     host.wait_for(lambda: web.requests, "the order")
     assert "billing: 1 handled" in host.stop().stdout
