@@ -57,7 +57,7 @@ def test_settings_change_in_place_and_waiting_messages_keep_their_count(reprise,
     assert attempts(calls) == list(range(1, len(calls) + 1))
     assert a.members() == members
     [line] = lines(host, "swapped|reconnecting")
-    assert 'swapped pipeline="a"' in line
+    assert " a: swapped" in line
 
 
 @pytest.mark.parametrize("change", ["topics", "broker", "order"])
@@ -74,7 +74,7 @@ def test_only_the_pipeline_whose_subscription_changed_reconnects(reprise, broker
     write(reprise, a=a, b=b)
     [line] = wait_for_lines(host, "swapped|reconnecting")
     reconnects = (change, broker.kind) != ("order", "kafka")
-    assert f'{"reconnecting" if reconnects else "swapped"} pipeline="a"' in line
+    assert (" a: reconnecting" if reconnects else " a: swapped") in line
     broker.produce(a.settings["topics"][-1], [Message("after")])
     host.wait_for_calls(1, "after")
     wait_for(lambda: (a.wait_for_members() != before[0]) == reconnects, "the right consumer")
