@@ -14,7 +14,7 @@ use super::{ApiError, Host, Status, history};
 use crate::pipeline::{Listing, Remote, Retried};
 use crate::service::{Listed, Outcome, Phase};
 
-type Answer<T> = Result<Json<T>, ApiError>;
+pub(super) type Answer<T> = Result<Json<T>, ApiError>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

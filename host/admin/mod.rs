@@ -2,11 +2,14 @@
 
 mod api;
 mod client;
+mod console;
 mod guard;
 mod history;
 mod holds;
+mod letters;
 mod metrics;
 mod probes;
+mod replays;
 mod server;
 mod skip;
 mod status;
@@ -32,6 +35,7 @@ use crate::service::{Board, Listed, Outcome};
 use crate::spelling;
 use guard::Guard;
 use history::History;
+use replays::Replays;
 
 /// Asks for a reload, and is told what came of it.
 pub type ReloadRequest = oneshot::Sender<Vec<Outcome>>;
@@ -42,6 +46,7 @@ pub struct Host {
     board: Board,
     started: Time,
     history: History,
+    replays: Replays,
     reloads: mpsc::UnboundedSender<ReloadRequest>,
 }
 
@@ -51,10 +56,12 @@ pub struct ApiError {
 }
 
 fn router(host: Host, guard: Arc<Guard>) -> Router {
-    let open = Router::new()
+    let open = console::routes()
         .route("/healthz", get(probes::health))
         .route("/readyz", get(probes::readiness));
-    let guarded = api::routes().route("/metrics", get(metrics::serve));
+    let guarded = api::routes()
+        .merge(letters::routes())
+        .route("/metrics", get(metrics::serve));
     let guarded = guarded.layer(from_fn_with_state(guard.clone(), guard::check_token));
     open.merge(guarded)
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such path"))

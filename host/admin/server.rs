@@ -16,6 +16,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::guard::Guard;
 use super::history::History;
+use super::replays::Replays;
 use super::{Host, ReloadRequest, router};
 use crate::config;
 use crate::message::Clock;
@@ -48,6 +49,7 @@ impl Admin {
             board,
             started: Clock::System.now(),
             history: History::default(),
+            replays: Replays::default(),
             reloads,
         };
         (Self { host, server: None }, requests)
@@ -73,6 +75,11 @@ impl Admin {
             self.listen(config, address).await?;
         }
         result
+    }
+
+    /// Lets the letters in flight finish, so that the next replay repeats none.
+    pub async fn stop_replays(&self) {
+        self.host.replays.stop_all().await;
     }
 
     async fn listen(&mut self, config: config::Admin, address: SocketAddr) -> Result<()> {

@@ -76,7 +76,7 @@ impl Run {
 
         tracing::info!("stopping");
         drop(reloads);
-        let mut summary = service.stop().await;
+        let (mut summary, ()) = tokio::join!(service.stop(), admin.stop_replays());
         if common.json {
             println!("{}", json!({ "pipelines": summary.tallies }));
         } else {

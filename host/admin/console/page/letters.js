@@ -32,7 +32,6 @@ export class DeadLetters {
   /** @type {string | null} */
   #letter = null;
   #groupsShown = FIRST_GROUPS;
-  #hasSearched = false;
   #replays;
 
   /** @param {string} pipeline */
@@ -43,9 +42,12 @@ export class DeadLetters {
     });
   }
 
-  /** A search reads the whole topic, so it is not repeated unasked. */
-  poll() {
-    if (!this.#hasSearched) this.#load();
+  /**
+   * A search reads the whole topic, so it is not repeated while the tab stays open.
+   * @param {{ isEntered: boolean }} options
+   */
+  poll({ isEntered }) {
+    if (isEntered) this.#load();
     this.#replays.poll();
   }
 
@@ -71,7 +73,6 @@ export class DeadLetters {
   }
 
   #load() {
-    this.#hasSearched = true;
     this.#group = this.#listing.answer = this.#newest.answer = null;
     void this.#listing.load(pathOf(this.pipeline, "letters/groups", this.#filter));
     this.#choose(null);

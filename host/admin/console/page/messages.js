@@ -3,7 +3,7 @@
 import { retryNow, skip } from "./actions.js";
 import { Latest, pathOf } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { count, printable } from "./format.js";
+import { count, date, printable, relative } from "./format.js";
 import { badge, callout, card, clipped, empty, moment, table } from "./widgets.js";
 
 /** @import { Message, Messages, Pipeline } from "./answers.js" */
@@ -101,7 +101,7 @@ function columns(pipeline, now) {
       title: "Next try",
       width: "medium",
       isNumber: true,
-      cell: (it) => (it.next_at > now ? moment(it.next_at, now) : "due"),
+      cell: (it) => (it.next_at > now ? h("span", { title: date(it.next_at) }, relative(it.next_at, now)) : "due"),
     },
     { title: "Actions", width: "buttons", cell: (it) => h("div.row", {}, buttons(it)) },
   ];

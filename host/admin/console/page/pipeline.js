@@ -17,6 +17,9 @@ import { badge, callout, clipped, icon } from "./widgets.js";
 const TABS = { flow: "Flow", letters: "Dead letters", plugins: "Plugins" };
 
 export class PipelinePage {
+  /** @type {string | null} */
+  #lastTab = null;
+
   /** @param {string} name */
   constructor(name) {
     this.name = name;
@@ -29,8 +32,9 @@ export class PipelinePage {
    * @param {string} tab
    */
   poll(tab) {
-    if (tab === "letters") this.letters.poll();
+    if (tab === "letters") this.letters.poll({ isEntered: tab !== this.#lastTab });
     else if (tab !== "plugins") this.messages.poll();
+    this.#lastTab = tab;
   }
 
   /**

@@ -69,7 +69,7 @@ export class Replays {
     const time =
       ended === null
         ? duration(now - started)
-        : `took ${duration(ended - started)}, ${relative(ended, now)}`;
+        : `took ${duration(ended - started)}, ${relative(Math.min(ended, now), now)}`;
     return card(
       "Replay",
       [

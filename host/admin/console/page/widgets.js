@@ -58,11 +58,12 @@ export function badge(tone, text) {
 }
 
 /**
+ * A time in the past, which may yet be later than the last status.
  * @param {number} time
  * @param {number} now
  */
 export function moment(time, now) {
-  return h("span", { title: date(time) }, relative(time, now));
+  return h("span", { title: date(time) }, relative(Math.min(time, now), now));
 }
 
 /**
