@@ -9,24 +9,15 @@ import pytest
 from chaos.recording import judge
 
 
-def without(kind):
-    return lambda text: re.sub(rf"^({kind}) .*\n", "", text, flags=re.M)
-
-
-def replacing(pattern, replacement):
-    return lambda text: re.sub(pattern, replacement, text, count=1, flags=re.M)
-
-
+# What the checker must find, and the change to each matching line that should make it.
 DOCTORINGS = [
-    ("Lost", without("letter")),
-    ("Repeated", lambda text: text + "".join(re.findall(r"^output .*\n", text, flags=re.M))),
-    ("Early", replacing(r"^(rules .*) \d+$", r"\1 60000")),
-    ("Miscounted", lambda text: re.sub(r":2:ok", ":3:ok", text)),
-    (
-        "Overtook|Overlapped",
-        lambda text: re.sub(r"^(message \d+ \d+ \d+) .*", r"\1 0", text, flags=re.M),
-    ),
-    ("NeverSettled", without("commit")),
+    ("Lost", r"^output \d+77 .*\n", ""),
+    ("Repeated", r"^output .*\n", r"\g<0>\g<0>"),
+    ("Invented", r"^output (\d+77) ", r"letter \1 "),
+    ("Early", r"^(rules .*) \d+$", r"\1 60000"),
+    ("Miscounted", r"^(call \d+ \d+ \d+ \d+)( |$)", r"\1:3:ok\2"),
+    ("Overtook|Overlapped", r"^(message \d+ \d+ \d+) .*", r"\1 0"),
+    ("NeverSettled", r"^commit .*\n", ""),
 ]
 
 
@@ -38,8 +29,8 @@ def test_the_promises_hold_through_one_fault_of_each_kind(broker, tmp_path):
     recordings = list(tmp_path.glob("*/*.recording"))
     assert len(recordings) >= 3
     for recording in recordings:
-        for violation, doctor in DOCTORINGS:
+        for violation, line, change in DOCTORINGS:
             doctored = tmp_path / "doctored"
-            doctored.write_text(doctor(recording.read_text()))
+            doctored.write_text(re.sub(line, change, recording.read_text(), flags=re.MULTILINE))
             _, found = judge(doctored)
             assert re.match(violation, found or ""), f"{recording.name}: {violation}, not {found}"
