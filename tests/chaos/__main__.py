@@ -1,6 +1,7 @@
 """./dev chaos. README.md says what it does."""
 
 import argparse
+import faulthandler
 import os
 import random
 import shutil
@@ -49,6 +50,7 @@ def describe(summary):
 
 def main():
     options = arguments()
+    faulthandler.enable()
     os.environ.setdefault("BROKER_JAVA_OPTIONS", JAVA_OPTIONS)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     directory = (options.keep or Path(tempfile.mkdtemp(prefix="reprise-chaos-"))).resolve()

@@ -45,6 +45,16 @@ PROTOCOLS = {
 }
 
 
+class Client(Kafka):
+    def commits(self, topic, group):
+        """Asked through a consumer: the admin client crashes if the coordinator has moved."""
+        with closing(self.consumer(group)) as consumer:
+            wanted = [TopicPartition(topic, it) for it in self.partitions(topic)]
+            return {
+                it.partition: it for it in consumer.committed(wanted, PATIENCE) if it.offset >= 0
+            }
+
+
 class KafkaCluster:
     pipelines = [
         Pipeline(
@@ -71,7 +81,7 @@ class KafkaCluster:
         with ThreadPoolExecutor() as pool:
             list(pool.map(Server.start, self.servers))
         address = ",".join(server.address for server in self.servers)
-        self.client = cleanup.enter_context(closing(Kafka(address, {"log_level": 0})))
+        self.client = cleanup.enter_context(closing(Client(address, {"log_level": 0})))
         self.producer = Producer(
             self.client.properties
             | {"enable.idempotence": True, "message.timeout.ms": 0, "linger.ms": 50}

@@ -121,7 +121,10 @@ class PulsarCluster:
 
     def records(self, topic):
         for partition, name in enumerate(self.client.partitions(topic)):
-            with closing(self.direct.create_reader(name, pulsar.MessageId.earliest)) as reader:
+            start = pulsar.MessageId.earliest
+            with closing(
+                self.direct.create_reader(name, start, receiver_queue_size=50_000)
+            ) as reader:
                 time = 0
                 while reader.has_message_available():
                     it = reader.read_next(PATIENCE * 1000)
