@@ -1,4 +1,4 @@
-//! Help with a mistyped name.
+//! Help with a mistyped name or line.
 
 /// The known name that `typed` was probably meant to be.
 pub fn nearest<'a>(typed: &str, known: &[&'a str]) -> Option<&'a str> {
@@ -23,4 +23,19 @@ pub fn hint(typed: &str, known: &[&str]) -> String {
         (None, [only]) => format!("expected `{only}`"),
         (None, _) => format!("expected one of `{}`", known.join("`, `")),
     }
+}
+
+/// What pasting or saving may have left in a line that does not parse. Most of it is hard to see.
+pub fn stray(line: &str) -> Option<&'static str> {
+    if line.trim_start().starts_with("```") {
+        return Some("remove the ``` lines around the text");
+    }
+    line.trim_end_matches('\r').chars().find_map(|c| match c {
+        '\r' => Some("lines end in a carriage return alone; save the file with LF or CRLF"),
+        '‘' | '’' | '“' | '”' => Some("the line has curly quotes; type straight ones"),
+        '\u{a0}' | '\u{200b}' | '\u{202f}' | '\u{3000}' => {
+            Some("the line has a no-break or other unusual space; type an ordinary one")
+        }
+        _ => None,
+    })
 }

@@ -70,8 +70,7 @@ impl Source {
         message: impl Display,
     ) -> anyhow::Error {
         let (line, start) = self.line_of(span.start);
-        let length = self.text[start..].lines().next().map_or(0, str::len);
-        if length > LONGEST_QUOTED_LINE {
+        if self.line_at(start).len() > LONGEST_QUOTED_LINE {
             return self.error_at(span.start, message);
         }
         let (quoted, marked) = self.quote(start, span, public);
@@ -86,6 +85,11 @@ impl Source {
         )
     }
 
+    pub fn line_at(&self, offset: usize) -> &str {
+        let (_, start) = self.line_of(offset);
+        self.text[start..].lines().next().unwrap_or_default()
+    }
+
     /// The number of the line that holds `offset`, and where that line starts.
     fn line_of(&self, offset: usize) -> (usize, usize) {
         let before = &self.text[..self.text.floor_char_boundary(offset)];
@@ -97,7 +101,7 @@ impl Source {
 
     /// The line from `start` as it may be shown, and the part of that which stands for `span`.
     fn quote(&self, start: usize, span: &Span, public: Option<&Span>) -> (String, Span) {
-        let line = self.text[start..].lines().next().unwrap_or_default();
+        let line = self.line_at(start);
         let (mut quoted, mut marked, mut at) = (String::new(), 0..0, start);
         while at < start + line.len() {
             let holding = |spans: &[Span]| spans.iter().find(|span| span.contains(&at)).cloned();

@@ -49,7 +49,9 @@ impl Table {
             match error.message() {
                 message if message.contains("recurs") => too_deep(offset, &source),
                 message => {
-                    source.error_at(offset, format_args!("this is not valid TOML: {message}"))
+                    let advice = spelling::stray(source.line_at(offset));
+                    let advice = advice.map(|it| format!("; {it}")).unwrap_or_default();
+                    source.error_at(offset, format!("this is not valid TOML: {message}{advice}"))
                 }
             }
         })?;

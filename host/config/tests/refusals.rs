@@ -189,6 +189,8 @@ fn mistakes_in_the_whole_file_are_named() {
     assert_refused("", "there is no broker");
     assert_refused("[broker.main]", "did you mean `brokers`?");
     assert_refused("[brokers]\nkind = 'kafka'", "such as [brokers.main]");
+    assert_refused("watch =\u{a0}true", "no-break");
+    assert_refused("```toml\nwatch = true\n```", "remove the ```");
     assert_refused("\nwatch = yes", ":2:9: this is not valid TOML");
     assert_refused(
         &format!("{}[brokers.other]\n{PULSAR}", file(KAFKA, "")),

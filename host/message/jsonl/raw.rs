@@ -7,6 +7,8 @@ use anyhow::{Context, Result, anyhow};
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::spelling;
+
 /// One valid JSON value, with no space around it.
 #[derive(Clone, Copy)]
 pub(super) struct Raw<'a>(&'a str);
@@ -69,9 +71,8 @@ impl<'a> Members<'a> {
             };
             let (message, column) = (error.to_string(), error.column());
             let problem = message.split(" at line ").next().unwrap_or_default();
-            anyhow!(
-                "not valid JSON at column {column}: {problem}; each line must be one whole object"
-            )
+            let advice = spelling::stray(text).unwrap_or("each line must be one whole object");
+            anyhow!("not valid JSON at column {column}: {problem}; {advice}")
         })
     }
 }
