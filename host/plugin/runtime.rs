@@ -128,12 +128,11 @@ impl Runtime {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?
-        .take(LARGEST_FILE + 1)
-        .read_to_end(&mut bytes)?;
+    let (file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+    // A device or a pipe states no size.
     ensure!(
-        bytes.len() as u64 <= LARGEST_FILE,
+        file.metadata()?.len() <= LARGEST_FILE
+            && file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 <= LARGEST_FILE,
         "it is larger than {} MiB",
         LARGEST_FILE >> 20
     );
