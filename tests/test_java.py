@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 from harness import Message, attempts, fixed, keys, scripted, unique, wait_for
+from harness.letters import Letters
 from java import Java
 
 CODECS = {
@@ -251,3 +252,35 @@ def test_what_cannot_be_read_stops_the_pipeline_and_stays(pipeline, pulsar, java
     assert form in error and "probe hook=" not in error
     assert it.lag() == pulsar.lag(it.topic, "keep") > 0
     assert it.dead_letters() == []
+
+
+@pytest.mark.parametrize("command", ["consume", "consume-retryable"])
+def test_springs_letters_are_listed_and_replayed(pipeline, kafka, java, command):
+    it = pipeline(kafka)
+    it.dead_letter_topic = kafka.create(f"{it.topic}-dlt")
+    it.settings["recover"] = [{"plugin": "dead-letter", "topic": it.dead_letter_topic}]
+    it.produce(Message("good"), Message("poison", headers={"shop": "berlin"}))
+    spring = java(it, command, multiplier=2)
+    it.wait_for_dead_letters(1)
+    spring.kill()
+
+    letters = Letters(it)
+    [letter] = letters.show("--kind", "java.lang.IllegalStateException", "--text", "declined")
+    assert letter["headers"] == [{"name": "shop", "value": "berlin"}]
+    [call] = letters.replay().calls()
+    assert call.id == f"{it.group}:{it.topic}:0:1:{kafka.read(it.topic)[1].timestamp}"
+
+
+def test_the_letters_of_pulsars_client_are_listed_and_replayed(pipeline, pulsar, java):
+    it = pipeline(pulsar, partitions=2)
+    pulsar.create(it.dead_letter_topic)
+    it.produce(Message("poison", headers={"shop": "berlin"}, partition=1))
+    consumer = java(it, "consume")
+    it.wait_for_dead_letters(1)
+    consumer.kill()
+
+    letters = Letters(it)
+    [letter] = letters.show("--kind", "unknown")
+    assert letter["headers"] == [{"name": "shop", "value": "berlin"}]
+    [call], at = letters.replay().calls(), pulsar.read(it.topic)[0].position
+    assert f"/{it.topic}:1:{at.ledger_id()}:{at.entry_id()}:1:" in call.id

@@ -91,7 +91,7 @@ final class OnKafka {
 
     @RetryableTopic(
         attempts = "3",
-        backOff = @BackOff(delay = 100, multiplier = 6000, maxDelay = 600_000))
+        backOff = @BackOff(delay = 100, multiplierString = "${multiplier:6000}", maxDelay = 600_000))
     @KafkaListener(topics = "${topic}", groupId = "${group}")
     void listen(ConsumerRecord<String, String> record) {
       handle(record);
