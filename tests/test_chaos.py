@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 from chaos.recording import judge
 
-
 # What the checker must find, and the change to each matching line that should make it.
 DOCTORINGS = [
     ("Lost", r"^output \d+77 .*\n", ""),

@@ -110,7 +110,9 @@ impl Message {
         }
         (self.live.attempts, self.live.running) = (attempt.checked_sub(1), true);
         self.highest_attempt = self.highest_attempt.max(attempt);
-        (self.last_host, self.holder) = (Some(host), Some(host));
+        self.last_host = Some(host);
+        // While a copy runs here, what it was copied from may be unacknowledged on another host.
+        self.holder = (self.records == 1).then_some(host);
         Ok(())
     }
 

@@ -141,6 +141,21 @@ fn a_crash_keeps_the_count_of_a_copy_that_has_replaced_its_message() {
 }
 
 #[test]
+fn a_crash_may_repeat_an_unacknowledged_message_whose_copy_another_host_has_run() {
+    let elsewhere = [
+        copy(0),
+        start_on(1, 0, 2, 100),
+        Finished {
+            id: 0,
+            sink: OUTPUT,
+        },
+    ];
+    let after = |events: &[Event]| judge_by(COPIES, &[&fail(0), &elsewhere, events, &fail(0)]);
+    assert_eq!(after(&crash(0)), UNFINISHED);
+    assert_eq!(after(&[]), Err(Repeated(0)));
+}
+
+#[test]
 fn a_stray_attempt_excuses_a_repeat_but_not_a_loss() {
     let stray = [Strayed {
         id: 0,
