@@ -28,7 +28,7 @@ pub use api::Reloaded;
 pub use client::Client;
 pub use server::Admin;
 pub use skip::Skipped;
-pub use status::{PipelineStatus, State, Status};
+pub use status::{PipelineStatus, State, Status, TopicRole};
 
 use crate::message::Time;
 use crate::service::{Board, Listed, Outcome};

@@ -1,10 +1,12 @@
+use std::io::Write;
+
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::Args;
 
-use super::Common;
 use super::steer::Running;
-use crate::admin::{self, PipelineStatus};
+use super::{Common, stdout};
+use crate::admin::{self, PipelineStatus, State, TopicRole};
 use crate::message::Time;
 use crate::pipeline::{Held, Listing};
 use crate::text::{count_of, name_of, printable, roughly};
@@ -36,107 +38,123 @@ impl Status {
             if let Some(listing) = listing {
                 answer["messages"] = listing;
             }
-            println!("{answer}");
-            return Ok(());
+            return stdout::print(async |out| Ok(writeln!(out, "{answer}")?)).await;
         }
-
-        let (now, phase) = (status.now, name_of(status.phase));
-        let up = roughly(now.since(status.started));
-        say(&format!("reprise {}: {phase}, up {up}", status.version));
-        if let Some(reason) = &status.refused {
-            say(&format!(
-                "A reload was refused, and a restart would meet the same file: {reason}"
-            ));
-        }
+        let mut page = Page {
+            now: status.now,
+            lines: Vec::new(),
+        };
+        page.host(&status);
         for pipeline in &status.pipelines {
-            println!();
-            describe(pipeline, now);
+            page.pipeline(pipeline);
             if let Some(listing) = listing.take() {
-                detail(pipeline, &serde_json::from_value(listing)?, now);
+                page.detail(pipeline, &serde_json::from_value(listing)?);
             }
         }
-        Ok(())
+        // Much of a line comes from messages and plugins.
+        let lines: Vec<_> = page.lines.iter().map(|line| printable(line)).collect();
+        stdout::print(async |out| Ok(writeln!(out, "{}", lines.join("\n"))?)).await
     }
 }
 
-fn describe(pipeline: &PipelineStatus, now: Time) {
-    let held_back = match pipeline.state {
-        admin::State::Running if pipeline.holds.is_empty() => ", and nothing holds it back",
-        admin::State::Running => ", but held back",
-        _ => "",
-    };
-    let state = name_of(pipeline.state);
-    say(&format!("{}: {state}{held_back}", pipeline.name));
-    for hold in &pipeline.holds {
-        say(&format!("  ! {}", hold.text));
+struct Page {
+    /// By the host's clock.
+    now: Time,
+    lines: Vec<String>,
+}
+
+impl Page {
+    fn host(&mut self, status: &admin::Status) {
+        let (version, phase) = (&status.version, name_of(status.phase));
+        let up = self.since(status.started);
+        self.lines
+            .push(format!("reprise {version}: {phase}, up {up}"));
+        self.lines.extend(status.refused.as_ref().map(|reason| {
+            format!("A reload was refused, and a restart would meet the same file: {reason}")
+        }));
     }
-    for topic in &pipeline.topics {
-        let is_source = name_of(topic.role) == "source";
-        match (topic.lag, &topic.partitions) {
-            (Some(lag), Some(partitions)) if is_source || lag > 0 => {
-                let here = count_of(partitions.len(), "partition");
-                fact("topic", &format!("{}: lag {lag}, {here} here", topic.name));
+
+    fn pipeline(&mut self, pipeline: &PipelineStatus) {
+        let held_back = match pipeline.state {
+            State::Running if pipeline.holds.is_empty() => ", and nothing holds it back",
+            State::Running => ", but held back",
+            _ => "",
+        };
+        let (name, state) = (&pipeline.name, name_of(pipeline.state));
+        self.lines
+            .extend([String::new(), format!("{name}: {state}{held_back}")]);
+        let holds = pipeline.holds.iter();
+        self.lines
+            .extend(holds.map(|it| format!("  ! {}", it.text)));
+        for topic in &pipeline.topics {
+            let (name, is_source) = (&topic.name, topic.role == TopicRole::Source);
+            match (topic.lag, &topic.partitions) {
+                (Some(lag), Some(partitions)) if is_source || lag > 0 => {
+                    let here = count_of(partitions.len(), "partition");
+                    self.fact("topic", format!("{name}: lag {lag}, {here} here"));
+                }
+                _ if is_source => self.fact("topic", format!("{name}: lag unknown")),
+                _ => {}
             }
-            _ if is_source => fact("topic", &format!("{}: lag unknown", topic.name)),
-            _ => {}
+        }
+        let mut held = format!(
+            "{}: {} running, {} waiting, {} stuck",
+            pipeline.unsettled, pipeline.running, pipeline.waiting, pipeline.stuck
+        );
+        if let Some(oldest) = pipeline.oldest_unsettled {
+            held += &format!("; the oldest is {} old", self.since(oldest));
+        }
+        self.fact("unsettled", held);
+        self.fact("so far", pipeline.counts.tally.to_string());
+        for plugin in pipeline.plugins.iter().filter(|it| it.hook == "handler") {
+            let (name, version) = (&plugin.name, &plugin.version);
+            let memory = ByteSize(plugin.memory_bytes as u64);
+            self.fact("handler", format!("{name} {version}, using {memory}"));
+        }
+        for it in pipeline.failures.iter().take(SHOWN) {
+            let (times, ago) = (count_of(it.count as usize, "time"), self.since(it.at));
+            let (kind, id, reason) = (&it.kind, &it.id, &it.reason);
+            let text = format!("{kind}, {times}, last {ago} ago on {id}: {reason}");
+            self.fact("failure", text);
         }
     }
-    let PipelineStatus {
-        unsettled,
-        running,
-        waiting,
-        stuck,
-        ..
-    } = pipeline;
-    let age = |time| format!("; the oldest is {} old", roughly(now.since(time)));
-    let oldest = pipeline.oldest_unsettled.map(age).unwrap_or_default();
-    fact(
-        "unsettled",
-        &format!("{unsettled}: {running} running, {waiting} waiting, {stuck} stuck{oldest}"),
-    );
-    fact("so far", &pipeline.counts.tally.to_string());
-    for plugin in pipeline.plugins.iter().filter(|it| it.hook == "handler") {
-        let (name, version) = (&plugin.name, &plugin.version);
-        let memory = ByteSize(plugin.memory_bytes as u64);
-        fact("handler", &format!("{name} {version}, using {memory}"));
+
+    fn detail(&mut self, pipeline: &PipelineStatus, listing: &Listing) {
+        let sorts = [
+            ("stuck", &listing.stuck, pipeline.stuck),
+            ("waiting", &listing.waiting, pipeline.waiting),
+        ];
+        for (label, messages, total) in sorts {
+            for message in messages.iter().take(SHOWN) {
+                self.fact(label, describe(message, self.now));
+            }
+            if total > SHOWN {
+                self.fact(label, format!("and {} more", total - SHOWN));
+            }
+        }
+        for change in pipeline.changes.iter().take(SHOWN) {
+            let (ago, kind) = (
+                self.since(change.at),
+                name_of(change.kind).replace('_', " "),
+            );
+            let text = match change.detail.starts_with(&kind) {
+                true => format!("{ago} ago: {}", change.detail),
+                false => format!("{ago} ago: {kind}: {}", change.detail),
+            };
+            self.fact("change", text);
+        }
     }
-    for it in pipeline.failures.iter().take(SHOWN) {
-        let (times, ago) = (
-            count_of(it.count as usize, "time"),
-            roughly(now.since(it.at)),
-        );
-        let (kind, id, reason) = (&it.kind, &it.id, &it.reason);
-        fact(
-            "failure",
-            &format!("{kind}, {times}, last {ago} ago on {id}: {reason}"),
-        );
+
+    fn fact(&mut self, label: &str, text: String) {
+        self.lines.push(format!("  {label:<9} {text}"));
+    }
+
+    fn since(&self, time: Time) -> String {
+        roughly(self.now.since(time))
     }
 }
 
-fn detail(pipeline: &PipelineStatus, listing: &Listing, now: Time) {
-    let sorts = [
-        ("stuck", &listing.stuck, pipeline.stuck),
-        ("waiting", &listing.waiting, pipeline.waiting),
-    ];
-    for (label, messages, total) in sorts {
-        for message in messages.iter().take(SHOWN) {
-            fact(label, &describe_message(message, now));
-        }
-        if total > SHOWN {
-            fact(label, &format!("and {} more", total - SHOWN));
-        }
-    }
-    for change in pipeline.changes.iter().take(SHOWN) {
-        let (ago, kind) = (roughly(now.since(change.at)), name_of(change.kind));
-        let kind = kind.replace('_', " ");
-        match change.detail.starts_with(&kind) {
-            true => fact("change", &format!("{ago} ago: {}", change.detail)),
-            false => fact("change", &format!("{ago} ago: {kind}: {}", change.detail)),
-        }
-    }
-}
-
-fn describe_message(message: &Held, now: Time) -> String {
+fn describe(message: &Held, now: Time) -> String {
     let mut text = message.id.clone();
     if let Some(key) = &message.key {
         text += &format!(", key {key:?}");
@@ -156,13 +174,4 @@ fn describe_message(message: &Held, now: Time) -> String {
         text += &format!("; stuck on `{}`: {}", stuck.plugin, stuck.reason);
     }
     text
-}
-
-fn fact(label: &str, text: &str) {
-    say(&format!("  {label:<9} {text}"));
-}
-
-/// Much of a line comes from messages and plugins.
-fn say(line: &str) {
-    println!("{}", printable(line));
 }

@@ -124,10 +124,6 @@ impl Pipeline {
         &self.work.plan
     }
 
-    pub fn logbook(&self) -> &Logbook {
-        &self.work.journal.logbook
-    }
-
     pub fn remote(&self) -> &Remote {
         &self.remote
     }

@@ -76,32 +76,39 @@ impl Remote {
     }
 
     /// Closes the breaker, and ends the wait of each message that has failed, or of the one named.
+    /// A name that no waiting message has changes nothing.
     pub async fn retry_now(&self, id: Option<String>) -> Option<Retried> {
         let count = Arc::new(AtomicUsize::new(0));
         let counter = count.clone();
         let hasten = move |driver: &mut Driver, now| {
             let is_chosen = |body: &Bytes| is_named(body, id.as_deref());
             counter.fetch_add(driver.scheduler.hasten(now, is_chosen), Ordering::Relaxed);
-            let breaker_closed = driver.scheduler.close_breaker();
-            driver.note_breaker();
             driver.counted = None;
+            let is_held = (id.as_ref())
+                .is_none_or(|id| driver.listing().waiting.iter().any(|it| it.id == *id));
             let visitor: Visitor = Arc::new(move |name, standing| {
                 if id.as_ref().is_none_or(|id| *id == name.to_string()) && standing.hasten(now) {
                     counter.fetch_add(1, Ordering::Relaxed);
                 }
             });
-            (breaker_closed, driver.source.visit_handed_back(visitor))
+            (is_held, driver.source.visit_handed_back(visitor))
         };
-        let (breaker_closed, visit) = self.ask(hasten).await?;
+        let (is_held, visit) = self.ask(hasten).await?;
         visit.await;
         let retried = count.load(Ordering::Relaxed);
-        let detail = format!("retried {} ahead of time", count_of(retried, "message"));
-        self.ask(|driver, _| driver.note_order(ChangeKind::Retried, detail))
-            .await;
-        Some(Retried {
-            retried,
-            breaker_closed,
+        self.ask(move |driver, _| {
+            let breaker_closed = (is_held || retried > 0) && driver.scheduler.close_breaker();
+            driver.note_breaker();
+            if breaker_closed || retried > 0 {
+                let detail = format!("retried {} ahead of time", count_of(retried, "message"));
+                driver.note_order(ChangeKind::Retried, detail);
+            }
+            Retried {
+                retried,
+                breaker_closed,
+            }
         })
+        .await
     }
 
     /// The frames of all stuck messages, or of the one named.

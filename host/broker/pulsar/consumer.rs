@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use pulsar::proto::base_command::Type;
 use pulsar::proto::{self, MessageIdData};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, interval_at, sleep};
 
 use super::client::{Partition, pauses};
@@ -15,7 +15,7 @@ use super::entry::EntryId;
 use super::intake::{Intake, Unreadable};
 use super::link::{Link, consumer_stats};
 use super::membership::{Clash, Handle, Membership};
-use crate::broker::Event;
+use crate::broker::{Event, Visitor};
 use crate::config::Start;
 use crate::message::{Assignment, Clock, Position, Standing};
 
@@ -29,6 +29,7 @@ pub enum Request {
     Settle(Vec<Position>),
     HandBack(Position, Box<Standing>),
     Pause(bool),
+    Visit(Visitor, oneshot::Sender<()>),
     Release,
 }
 
@@ -143,6 +144,10 @@ async fn serve(
                 Request::Settle(positions) => intake.unacked.settle(&positions),
                 Request::HandBack(at, standing) => intake.unacked.hand_back(at, standing),
                 Request::Pause(paused) => intake.paused = paused,
+                Request::Visit(visitor, done) => {
+                    intake.unacked.visit(&intake.partition, &visitor);
+                    let _ = done.send(());
+                }
                 Request::Release => return Ending::Released,
             },
             () = &mut closing => return Ending::Released,

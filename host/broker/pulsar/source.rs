@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use futures::future::{BoxFuture, join_all, try_join_all};
+use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::sleep;
 use tokio_util::sync::DropGuard;
@@ -16,7 +17,7 @@ use super::consumer::{self, Request};
 use super::link::{Link, consumer_stats};
 use super::membership::Membership;
 use super::unacked;
-use crate::broker::{Feed, Outlook, Redelivery, Source, Subscription};
+use crate::broker::{Feed, Outlook, Redelivery, Source, Subscription, Visitor};
 use crate::config::Start;
 use crate::message::{Assignment, Position, Progress, Standing};
 
@@ -153,6 +154,17 @@ impl Source for PulsarSource {
             }
             Ok(outlook)
         })
+    }
+
+    fn visit_handed_back(&self, visitor: Visitor) -> BoxFuture<'static, ()> {
+        let handles = lock(&self.member.handles);
+        let visits = handles.values().map(|handle| {
+            let (done, visited) = oneshot::channel();
+            let _ = handle.requests.send(Request::Visit(visitor.clone(), done));
+            visited
+        });
+        let visits = join_all(visits.collect::<Vec<_>>());
+        Box::pin(async { drop(visits.await) })
     }
 
     async fn close(self: Box<Self>) -> Result<()> {

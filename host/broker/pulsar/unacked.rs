@@ -6,7 +6,9 @@ use std::time::Duration;
 use hashbrown::HashMap;
 use pulsar::proto::MessageIdData;
 
+use super::client::Partition;
 use super::entry::EntryId;
+use crate::broker::Visitor;
 use crate::message::{Position, Standing, Time};
 
 /// A position is the number of a delivery, followed by this many bits of index in its batch.
@@ -163,6 +165,28 @@ impl Unacked {
         let entry = self.entries.get_mut(&id).expect("it was just found");
         self.away.remove(&id);
         entry.standings.insert(index_of(at), standing);
+    }
+
+    /// Shows `visitor` the messages that were handed back, and follows it if it hastens them.
+    pub fn visit(&mut self, from: &Partition, visitor: &Visitor) {
+        let mut hastened = Vec::new();
+        for &(timer, id) in &self.timers {
+            let entry = self.entries.get_mut(&id).expect("timers have entries");
+            let name = format_args!("{}@{id}:{}", from.topic, from.index);
+            for (index, standing) in &mut entry.standings {
+                match entry.states.len() {
+                    1 => visitor(&name, standing),
+                    _ => visitor(&format_args!("{name}:{index}"), standing),
+                }
+                entry.due = entry.due.min(Some(standing.due));
+            }
+            let sooner = entry.timer().filter(|&sooner| sooner < timer);
+            hastened.extend(sooner.map(|sooner| (id, timer, sooner)));
+        }
+        for (id, before, after) in hastened {
+            self.timers.remove(&(before, id));
+            self.timers.insert((after, id));
+        }
     }
 
     pub fn next_due(&self) -> Option<Time> {
