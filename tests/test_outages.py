@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 from harness import SERVICE, Kafka, Message, Pulsar, Rehearsal, fixed, keys, scripted, stays
+from harness.admin import Operated
 
 
 # Kafka's absence outlasts the session, and Pulsar's the patience of its usual clients.
@@ -13,7 +14,8 @@ def test_work_resumes_by_itself_after_an_outage(own_server, pipeline, gate, clie
     with closing(client(server.address)) as broker:
         it = pipeline(broker, output=True, handler=gate.probe(), retry=fixed(200, "unlimited"))
         it.produce(Message("before"), scripted("during", gate.step))
-        host = it.start()
+        operated = Operated(it)
+        host = operated.host
         it.wait_for_lag(1)
         host.wait_for_calls(1, "during")
         server.stop()
@@ -21,6 +23,10 @@ def test_work_resumes_by_itself_after_an_outage(own_server, pipeline, gate, clie
         cpu = host.cpu_seconds()
         stays(lambda: host.process.poll() is None, "the host to run", seconds)
         assert host.cpu_seconds() < cpu + seconds / 5
+        operated.wait_for_hold("broker_unreachable")
+        if client is Kafka:
+            operated.wait_for_hold("publishing_stuck")
+        assert [operated.request(path).status for path in ("/healthz", "/readyz")] == [200, 200]
 
     server.start()
     # Python's admin client for Kafka may never find a restarted coordinator.
@@ -28,6 +34,7 @@ def test_work_resumes_by_itself_after_an_outage(own_server, pipeline, gate, clie
         it.produce(Message("after"))
         it.wait_for_lag(0)
         assert set(keys(it.outputs())) == {"before", "during", "after"}
+        operated.wait_for_no_hold()
         host.stop()
 
 

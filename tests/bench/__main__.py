@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing
 
-from . import commands, compare, languages, latency, start, swap, waiting, wide
+from . import commands, compare, languages, latency, start, swap, waiting, watched, wide
 from .rig import Rig
 from .suite import Row, Suite, markdown
 
@@ -24,6 +24,7 @@ SUITES = {
     "commands": commands.SUITE,
     "languages": languages.SUITE,
     "waiting": waiting.SUITE,
+    "watched": watched.SUITE,
     "wide": wide.SUITE,
 }
 
