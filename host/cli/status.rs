@@ -75,9 +75,13 @@ impl Page {
     }
 
     fn pipeline(&mut self, pipeline: &PipelineStatus) {
+        let accounted = pipeline.running + pipeline.waiting + pipeline.stuck;
         let held_back = match pipeline.state {
-            State::Running if pipeline.holds.is_empty() => ", and nothing holds it back",
-            State::Running => ", but held back",
+            State::Running if !pipeline.holds.is_empty() => ", but held back",
+            State::Running if pipeline.unsettled > accounted => {
+                ", and messages queue for a free call or behind their keys"
+            }
+            State::Running => ", and nothing holds it back",
             _ => "",
         };
         let (name, state) = (&pipeline.name, name_of(pipeline.state));

@@ -97,7 +97,10 @@ impl Steer {
                 let describe = |it: Retried| {
                     let breaker = it.breaker_closed.then_some("closed the breaker, and ");
                     let (breaker, count) = (breaker.unwrap_or(""), count_of(it.retried, "message"));
-                    format!("{breaker}ended the wait of {count}")
+                    match it.retried {
+                        0 => format!("{breaker}no retry was waiting for its time"),
+                        _ => format!("{breaker}ended the wait of {count}"),
+                    }
                 };
                 (on.order(common, "retry-now", json!({ "id": id }), describe)).await
             }
