@@ -41,7 +41,8 @@ SETTINGS = [
 ]
 PROTOCOLS = {
     "classic": {"session.timeout.ms": SESSION_MS, "heartbeat.interval.ms": HEARTBEAT_MS},
-    "consumer": {"group.protocol": "consumer"},
+    # A member that has not given up a partition by then is put out of the group.
+    "consumer": {"group.protocol": "consumer", "max.poll.interval.ms": 40_000},
 }
 
 
