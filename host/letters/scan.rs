@@ -9,7 +9,7 @@ use super::letter::Spot;
 use super::progress::{Marks, Place, Progress};
 use super::tail::{Stored, Tail};
 use super::{Letter, LetterTopic, Letters};
-use crate::message::{Frame, KeyHash, Time, failure, frame_of};
+use crate::message::{KeyHash, Origin, Time, failure, frame_of};
 
 /// The kind of a letter that records no failure, as those of Pulsar's Java client do not.
 const UNKNOWN_KIND: &str = "unknown";
@@ -80,7 +80,7 @@ impl Scan {
     async fn restore(&mut self, Stored { frame, key }: Stored) -> Option<Letter> {
         let ((topic, marks), plan) = (&self.topics[0], &self.letters.plan);
         let stored = frame_of(&frame);
-        let name = name_of(&stored);
+        let name = Origin(&stored).to_string();
         let restored = topic.step.restore(&stored).await.unwrap_or_else(|fault| {
             tracing::warn!(letter = name, fault.reason, "cannot read a letter back");
             None
@@ -107,7 +107,7 @@ impl Scan {
         Some(Letter {
             name,
             state: marks.state(&spot),
-            id: id_of(&plan.config.group, &message),
+            id: Origin(&message).id(&plan.config.group),
             group: restored.group,
             failure: restored.failure.unwrap_or(failure(UNKNOWN_KIND, "")),
             attempts: restored.attempts,
@@ -120,23 +120,4 @@ impl Scan {
             frame: restored.frame,
         })
     }
-}
-
-fn name_of(stored: &Frame<'_>) -> String {
-    let topic = String::from_utf8_lossy(stored.topic);
-    match stored.message_id {
-        Some(id) => format!("{topic}@{id}"),
-        None => format!("{topic}/{}@{}", stored.partition, stored.offset),
-    }
-}
-
-fn id_of(group: &str, message: &Frame<'_>) -> String {
-    let (topic, partition) = (String::from_utf8_lossy(message.topic), message.partition);
-    let position = message
-        .message_id
-        .map_or(message.offset.to_string(), Into::into);
-    format!(
-        "{group}:{topic}:{partition}:{position}:{}",
-        message.timestamp_ms
-    )
 }

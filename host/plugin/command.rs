@@ -16,7 +16,7 @@ use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
 use super::Plugin;
 use super::instance::guarded;
 use super::sandbox::{Exceeded, LARGEST_RESULT, Sandbox};
-use crate::message::{Failure, Frame, Headers, failure, kind};
+use crate::message::{Failure, Frame, Headers, Origin, failure, kind};
 
 /// `EX_DATAERR` of sysexits.h.
 const PERMANENT_STATUS: i32 = 65;
@@ -156,20 +156,14 @@ struct Environment(BTreeMap<String, String>);
 
 impl Environment {
     fn new(group: &str, frame: &Frame<'_>, settings: &Map<String, Value>) -> Self {
-        let topic = String::from_utf8_lossy(frame.topic);
-        let (partition, timestamp) = (frame.partition, frame.timestamp_ms);
-        let offset = frame.offset.to_string();
-        let position = frame.message_id.unwrap_or(&offset);
-        let id = format!("{group}:{topic}:{partition}:{position}:{timestamp}");
-
         let mut environment = Self::default();
-        environment.set("ID", Some(id));
+        environment.set("ID", Some(Origin(frame).id(group)));
         environment.set("GROUP", Some(group));
         environment.set("TOPIC", Some(frame.topic));
-        environment.set("PARTITION", Some(partition.to_string()));
-        environment.set("OFFSET", Some(&offset));
+        environment.set("PARTITION", Some(frame.partition.to_string()));
+        environment.set("OFFSET", Some(frame.offset.to_string()));
         environment.set("MESSAGE_ID", frame.message_id);
-        environment.set("TIMESTAMP", Some(timestamp.to_string()));
+        environment.set("TIMESTAMP", Some(frame.timestamp_ms.to_string()));
         environment.set("ATTEMPT", Some(frame.attempt.to_string()));
         environment.set("KEY", frame.key);
         environment.set("NULL_VALUE", frame.value.is_none().then_some("1"));
