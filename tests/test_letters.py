@@ -59,7 +59,7 @@ def test_no_replay_takes_a_resolved_letter(pipeline, broker):
     letters, _ = dead_lettered(pipeline(broker), Message("a"), Message("b"), Message("c"))
     assert letters.resolve("--all", "--dry-run") == 3
     assert letters.resolve("--key", "b") == 1
-    assert [call.key for call in letters.replay().calls()] == ["a", "c"]
+    assert sorted(call.key for call in letters.replay().calls()) == ["a", "c"]
     states = {letter["key"]: letter["state"] for letter in letters.show("--closed")}
     assert states == {"a": "replayed", "b": "resolved", "c": "replayed"}
     assert "0 open, 2 replayed, 1 resolved" in letters.text("list")

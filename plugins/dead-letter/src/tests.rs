@@ -164,3 +164,87 @@ fn a_later_hop_on_pulsar_keeps_the_origin_and_drops_the_retry_properties() {
     assert_eq!(letter.header("ORIGIN_MESSAGE_ID").unwrap(), b"1:2:0");
     assert_eq!(letter.header("RECONSUMETIMES"), None);
 }
+
+fn read(broker: Broker, sources: &[&str], stored: &Sample) -> Option<Letter> {
+    start(broker, None, sources).0.read(&stored.message())
+}
+
+#[test]
+fn a_letter_reads_back_as_its_message_and_failure() {
+    let on_pulsar = |it: Sample| it.topic(PULSAR_TOPIC).message_id("8:9:3:1");
+    let plain = Sample::new("v").key("k").null_header("a").partition(3);
+    let with_an_origin = [
+        "REAL_TOPIC",
+        "REAL_SUBSCRIPTION",
+        "ORIGIN_MESSAGE_ID",
+        "reprise-publish-time",
+    ]
+    .iter()
+    .fold(plain.clone(), |sample, name| sample.header(name, "1"));
+    let failure = Failure::retryable("declined", "no funds").with_backtrace("0: charge");
+    for (broker, sample) in [
+        (Broker::Kafka, plain.clone().offset(1 << 32)),
+        (Broker::Pulsar, on_pulsar(plain)),
+        (Broker::Pulsar, on_pulsar(with_an_origin)),
+    ] {
+        let (sample, bare) = (sample.timestamp_ms(258), Sample::new("v").key("k"));
+        let written = letter(broker, sample.clone(), &failure).headers;
+        let stored = written.iter().fold(bare, |it, (name, value)| match value {
+            Some(value) => it.header(name, value),
+            None => it.null_header(name),
+        });
+        let stored = match broker {
+            Broker::Kafka => stored,
+            Broker::Pulsar => stored.message_id("20:0:-1"),
+        };
+        let expected = Letter {
+            group: Some("test".into()),
+            attempts: Some(1),
+            failure: Some(failure.clone()),
+            ..Letter::copy_of(&sample.message())
+        };
+        assert_eq!(read(broker, &[], &stored), Some(expected));
+    }
+}
+
+#[test]
+fn of_springs_appended_origins_the_one_on_a_source_counts() {
+    let hops = [("orders", 7i64, "test"), ("orders-retry", 0, "test-retry")];
+    let stored = hops
+        .iter()
+        .fold(Sample::null(), |it, (topic, offset, group)| {
+            it.header("kafka_original-topic", topic)
+                .header("kafka_original-offset", offset.to_be_bytes())
+                .header("kafka_dlt-original-consumer-group", group)
+        });
+    let letter = read(Broker::Kafka, &["orders"], &stored).unwrap();
+    assert_eq!(
+        (letter.origin.offset, letter.group),
+        (7, Some("test".into()))
+    );
+    assert_eq!(letter.headers, []);
+}
+
+#[test]
+fn a_message_that_names_no_source_is_a_letter_only_where_that_is_plain() {
+    let source = |topic, sources| {
+        let letter = read(Broker::Kafka, sources, &Sample::null().topic(topic));
+        letter.map(|it| it.origin.topic)
+    };
+    assert_eq!(source("b.DLT", &["a", "b"]).unwrap(), "b");
+    assert_eq!(source("dead", &["a"]).unwrap(), "a");
+    assert_eq!(source("dead", &["a", "b"]), None);
+}
+
+#[test]
+fn javas_topic_loses_its_partition_and_a_default_name_gives_the_group() {
+    let stored = Sample::null()
+        .topic("a-test-DLQ")
+        .header("REAL_TOPIC", "b-partition-2")
+        .header("REAL_SUBSCRIPTION", "earlier");
+    let letter = read(Broker::Pulsar, &["a", "b"], &stored).unwrap();
+    assert_eq!(
+        (&*letter.origin.topic, letter.group),
+        ("b", Some("test".into()))
+    );
+}
