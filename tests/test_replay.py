@@ -51,6 +51,17 @@ def test_a_letter_that_fails_again_becomes_one_new_letter_for_a_later_run(pipeli
     assert shown[0]["headers"] == shown[2]["headers"]
 
 
+def test_a_stop_between_recover_steps_leaves_one_open_letter(pipeline, kafka):
+    it = pipeline(kafka)
+    letters, _ = dead_lettered(it, scripted("a", "permanent broken"))
+    it.settings["recover"] = [{"plugin": "dead-letter"}, probe(recover="fail")]
+    replay = letters.spawn("replay")
+    replay.wait_for_calls(1, hook="recover")
+    replay.process.terminate()
+    assert (replay.wait(), outcome(replay)) == (1, (0, 1, 0))
+    assert [letter["state"] for letter in letters.show("--closed")] == ["replayed", "open"]
+
+
 def test_a_filtered_run_loses_none_of_the_letters_that_it_passed_over(pipeline, broker):
     """Every other letter of 12,000 takes more marks than one entry holds."""
     it = pipeline(broker, order="none")
@@ -136,7 +147,7 @@ def test_a_replay_keeps_to_its_rate_and_to_the_end_that_it_saw(pipeline, kafka):
     letters, _ = dead_lettered(it, *map(Message, "abcde"))
     replay = letters.spawn("replay", "--rate", "2/s")
     replay.wait_for_calls(1)
-    kafka.produce(it.dead_letter_topic, it.dead_letters()[:1])
+    kafka.produce(it.dead_letter_topic, [old for old in it.dead_letters() if old.key == b"a"])
     calls = replay.finish().calls()
     assert Counter(called(replay)) == Counter("abcde")
     # The first call may begin late.

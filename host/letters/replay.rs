@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::claim::Claim;
 use super::scan::Marked;
 use super::selection::{Selection, Wanted};
-use super::source::LetterSource;
+use super::source::{Closed, LetterSource};
 use super::{Edits, Filter, Letters, State};
 use crate::broker::Feed;
 use crate::message::Clock;
@@ -126,7 +126,7 @@ impl Letters {
         };
         let (plan, failures) = (Arc::new(self.plan.for_replay(replay.rate)), Arc::default());
         let (feed, events) = Feed::new(plan.read_ahead());
-        let source = LetterSource::new(feed, claim.closer.clone());
+        let source = LetterSource::new(feed, claim.closer.clone(), &plan);
         let observer = Some(observer(Arc::clone(&failures)));
         let prepared = Prepared::new(plan, &self.brokers, Clock::System, observer, None).await?;
         let running = Running {
@@ -149,7 +149,7 @@ impl Running<'_> {
         let (_, stopped) = self.pipeline.stop().await;
         self.progress.send_modify(|summary| {
             summary.count(&self.source, &self.failures);
-            summary.ended_early = ended_early.filter(|_| summary.left > 0);
+            summary.ended_early = ended_early;
         });
         fed.and(stopped)
     }
@@ -207,12 +207,15 @@ fn observer(failures: Arc<Mutex<Failures>>) -> Observer {
 
 impl Summary {
     fn count(&mut self, source: &LetterSource, failures: &Mutex<Failures>) {
-        let settled = source.settled();
+        let Closed {
+            settled,
+            half_recovered,
+        } = source.closed();
         // A message is recovered a moment before it is settled.
         let recovered = failures.lock().expect("no holder panics").recovered;
-        self.failed_again = recovered.min(settled);
-        self.handled = settled - self.failed_again;
-        self.left = self.matched.saturating_sub(settled);
+        self.handled = settled.saturating_sub(recovered);
+        self.failed_again = settled - self.handled + half_recovered;
+        self.left = self.matched.saturating_sub(settled + half_recovered);
     }
 }
 

@@ -11,12 +11,15 @@ use super::Letter;
 use super::claim::Closer;
 use super::letter::Spot;
 use crate::broker::{Feed, Redelivery, Source};
-use crate::message::{Assignment, Chunk, Position, Progress, Standing};
+use crate::message::{Assignment, Chunk, Position, Progress, Stage, Standing, Unsettled};
+use crate::pipeline::Plan;
 
 #[derive(Clone)]
 pub(super) struct LetterSource {
     feed: Feed,
     closer: Closer,
+    /// A message that is past this recover step has its new letter.
+    letter_step: Option<usize>,
     held: Arc<Mutex<Held>>,
 }
 
@@ -25,13 +28,25 @@ struct Held {
     /// By dead-letter topic and partition.
     assignments: HashMap<(String, i32), Assignment>,
     unsettled: HashMap<(Assignment, Position), Spot>,
-    settled: u64,
+    closed: Closed,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Closed {
+    pub settled: u64,
+    /// They have their new letter, and a stop came before the rest of their recover steps.
+    pub half_recovered: u64,
 }
 
 impl LetterSource {
-    pub fn new(feed: Feed, closer: Closer) -> Self {
-        let held = Arc::default();
-        Self { feed, closer, held }
+    pub fn new(feed: Feed, closer: Closer, plan: &Plan) -> Self {
+        let mut steps = plan.recover.iter();
+        Self {
+            feed,
+            closer,
+            letter_step: steps.position(|step| step.restores() && !step.config.optional),
+            held: Arc::default(),
+        }
     }
 
     /// Waits until the pipeline has room for it.
@@ -48,8 +63,8 @@ impl LetterSource {
         self.feed.deliver(chunk);
     }
 
-    pub fn settled(&self) -> u64 {
-        self.held().settled
+    pub fn closed(&self) -> Closed {
+        self.held().closed
     }
 
     pub fn is_settled(&self) -> bool {
@@ -67,7 +82,7 @@ impl Source for LetterSource {
         let mut held = self.held();
         for message in messages {
             if let Some(spot) = held.unsettled.remove(message) {
-                held.settled += 1;
+                held.closed.settled += 1;
                 self.closer.close(spot);
             }
         }
@@ -80,8 +95,22 @@ impl Source for LetterSource {
         unreachable!("a replay's retries wait in memory")
     }
 
-    /// What is not settled stays open.
-    fn release(&self, _: Progress) {}
+    /// What is not settled stays open, unless that would leave its message with two open letters.
+    fn release(&self, progress: Progress) {
+        let mut held = self.held();
+        for Unsettled {
+            position, standing, ..
+        } in progress.unsettled
+        {
+            if let Some(Stage::Recover { step, .. }) = standing.map(|it| it.stage)
+                && self.letter_step.is_some_and(|it| it < step as usize)
+                && let Some(spot) = held.unsettled.remove(&(progress.assignment, position))
+            {
+                held.closed.half_recovered += 1;
+                self.closer.close(spot);
+            }
+        }
+    }
 
     fn is_idle(&self) -> BoxFuture<'static, Result<bool>> {
         Box::pin(async { bail!("a replay belongs to no group") })
