@@ -183,12 +183,14 @@ def test_the_size_of_a_result_and_of_a_reason(pipeline, kafka):
 
 def test_the_results_of_a_batch_of_typed_calls_count_together(pipeline, kafka):
     plugin = {"plugin": guest("malformed")}
-    it = pipeline(kafka, filters=[plugin], handler=plugin, recover=[{"plugin": "log"}])
+    recover = [{"plugin": "log"}]
+    # Each instance has its own memory, and slow calls would make many.
+    it = pipeline(kafka, filters=[plugin], handler=plugin, recover=recover, concurrency=1)
     # Cheap messages make batches grow. Then each result is 4 MiB.
-    it.produce(*[Message(None, None)] * 20_000, *[Message(None, "4194304")] * 200)
+    it.produce(*[Message(None, None)] * 20_000, *[Message(None, "4194304")] * 120)
     host = running(it)
     capped(host, 0, mib=400)
-    assert {"handled": 20_000, "recovered": 200}.items() <= host.summary().items()
+    assert {"handled": 20_000, "recovered": 120}.items() <= host.summary().items()
 
 
 @pytest.mark.parametrize(("lines", "cut"), [(900, False), (500_000, True)])

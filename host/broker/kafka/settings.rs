@@ -102,6 +102,10 @@ pub fn refusal(error: KafkaError) -> anyhow::Error {
         KafkaError::ClientConfig(_, _, name, _) => {
             anyhow!("librdkafka does not take this value for property `{name}`")
         }
+        KafkaError::ClientCreation(why) if why.starts_with("Unsupported") => {
+            let what = why.split(':').next().unwrap_or_default();
+            anyhow!("{what}; check the broker's `properties`")
+        }
         other => other.into(),
     }
 }

@@ -75,8 +75,11 @@ impl Voice {
 }
 
 impl ClientContext for Voice {
-    fn log(&self, _: RDKafkaLogLevel, _: &str, line: &str) {
-        self.warn(line);
+    /// With the `debug` property, a new client lists its properties before its log level is set.
+    fn log(&self, level: RDKafkaLogLevel, _: &str, line: &str) {
+        if !matches!(level, RDKafkaLogLevel::Debug) {
+            self.warn(line);
+        }
     }
 }
 
@@ -104,8 +107,8 @@ impl Member {
 }
 
 impl ClientContext for Member {
-    fn log(&self, _: RDKafkaLogLevel, _: &str, line: &str) {
-        self.voice.warn(line);
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
+        self.voice.log(level, facility, line);
     }
 
     fn error(&self, _: KafkaError, reason: &str) {
