@@ -40,16 +40,20 @@ export async function ask(path, { body, signal } = {}) {
   if (token) headers.set("authorization", `Bearer ${token}`);
   const method = body ? "POST" : "GET";
   const request = fetch(`api/${path}`, { method, headers, signal, body: JSON.stringify(body) });
-  const response = await request.catch(() => {
-    throw new Error("the host does not answer");
-  });
+  const response = await request.catch(unanswered);
   if (response.status === 401) throw new Unauthorized("the host asks for a token");
+  const isJson = response.headers.get("content-type") === "application/json";
   /** @type {unknown} */
-  const answer = await response.json().catch(() => null);
+  const answer = isJson ? await response.json().catch(unanswered) : null;
   if (response.ok && answer) return /** @type {Answer} */ (answer);
   // A proxy in between may answer with a page of its own.
   const refusal = /** @type {{ error?: string } | null} */ (answer);
   throw new Error(refusal?.error ?? `an unexpected answer came, with status ${response.status}`);
+}
+
+/** @returns {never} */
+function unanswered() {
+  throw new Error("the host does not answer");
 }
 
 /** @param {unknown} error */

@@ -15,7 +15,9 @@ import { callout, card, empty } from "./widgets.js";
 /** @import { Tone } from "./widgets.js" */
 
 const POLL_MS = 1000;
-const PATIENCE_MS = 8000;
+/** After this long the page says that it is out of date, but goes on waiting for the answer. */
+const SLOW_MS = 5000;
+const PATIENCE_MS = 30_000;
 
 /** @type {Status | null} */
 let status = null;
@@ -46,6 +48,10 @@ function nextPoll() {
 }
 
 async function poll() {
+  const slow = setTimeout(() => {
+    trouble ??= new Error("the host is slow to answer");
+    redraw();
+  }, SLOW_MS);
   try {
     /** @type {Status} */
     const answer = await ask("status", { signal: AbortSignal.timeout(PATIENCE_MS) });
@@ -56,6 +62,7 @@ async function poll() {
     trouble = error;
     interrupt();
   }
+  clearTimeout(slow);
   document.title = title();
   redraw();
 }
@@ -89,7 +96,7 @@ function draw() {
     patch(byId("page"), tokenPrompt());
     return;
   }
-  const lost = `No connection: ${reasonOf(trouble)}. Trying again each second.`;
+  const lost = `No connection: ${reasonOf(trouble)}. Still trying.`;
   const stale = status ? ` This is how things stood at ${clock(status.now)}.` : "";
   const refused = status?.refused;
   const main = h(

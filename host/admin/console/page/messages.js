@@ -101,7 +101,10 @@ function columns(pipeline, now) {
       title: "Next try",
       width: "medium",
       isNumber: true,
-      cell: (it) => (it.next_at > now ? h("span", { title: date(it.next_at) }, relative(it.next_at, now)) : "due"),
+      cell: (it) =>
+        it.next_at > now
+          ? h("span", { title: date(it.next_at) }, relative(it.next_at, now))
+          : "due",
     },
     { title: "Actions", width: "buttons", cell: (it) => h("div.row", {}, buttons(it)) },
   ];
