@@ -9,15 +9,16 @@ use pulsar::proto::{self, MessageIdData};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, interval_at, sleep};
 
-use super::client::{Partition, pauses};
+use super::client::{Partition, briefly, pauses};
 use super::connection::{Notice, lock};
 use super::entry::EntryId;
 use super::intake::{Intake, Unreadable};
 use super::link::{Link, consumer_stats};
 use super::membership::{Clash, Handle, Membership};
+use super::unacked::Unacked;
 use crate::broker::{Event, Visitor};
 use crate::config::Start;
-use crate::message::{Assignment, Clock, Position, Standing};
+use crate::message::{Assignment, Clock, Position, Standing, Unsettled};
 
 /// After this long without an entry, the broker is asked whether it is holding back.
 const QUIET: Duration = Duration::from_secs(5);
@@ -30,8 +31,10 @@ pub enum Request {
     HandBack(Position, Box<Standing>),
     Pause(bool),
     Visit(Visitor, oneshot::Sender<()>),
-    Release,
+    Release(Vec<Unsettled>),
 }
+
+type Requests = mpsc::UnboundedReceiver<Request>;
 
 enum Ending {
     Released,
@@ -47,6 +50,7 @@ pub async fn run(
     siblings: usize,
     mut link: Option<Link>,
 ) -> Result<()> {
+    let mut unacked = Unacked::default();
     loop {
         let link = match link.take() {
             Some(link) => link,
@@ -57,17 +61,29 @@ pub async fn run(
         };
         let mut intake = Intake::new(member.client.clone(), link, partition.clone(), siblings);
         let mut stands_by = false;
-        let error = loop {
-            match assignment(&member, &mut intake, stands_by).await {
-                Ending::Released => return leave(intake).await,
+        intake.unacked = unacked;
+        unacked = loop {
+            let (assignment, mut requests) = assign(&member, &intake, stands_by);
+            match serve(&member, &mut intake, assignment, &mut requests).await {
+                Ending::Released => {
+                    lock(&member.handles).remove(&assignment);
+                    return leave(intake).await;
+                }
                 Ending::Displaced => {
+                    lock(&member.handles).remove(&assignment);
+                    member.feed.send(Event::Lost(assignment));
                     stands_by = true;
                     intake.start_over();
                 }
-                Ending::Broken(error) => break format!("{error:#}"),
+                Ending::Broken(error) => {
+                    let error = format!("{error:#}");
+                    tracing::warn!(topic = partition.name(), error, "subscribing again");
+                    let unacked = std::mem::take(&mut intake.unacked);
+                    drop(intake);
+                    break recall(&member, assignment, requests, unacked).await;
+                }
             }
         };
-        tracing::warn!(topic = partition.name(), error, "subscribing again");
     }
 }
 
@@ -77,7 +93,13 @@ async fn rejoin(member: &Membership, partition: &Partition) -> Option<Link> {
         let mut reported = String::new();
         for pause in pauses() {
             sleep(pause).await;
-            match member.join(partition, Start::Earliest).await {
+            let join = || member.join(partition, Start::Earliest);
+            let joined = match join().await {
+                // `check --online` holds a subscription of another type for a moment.
+                Err(error) if error.is::<Clash>() => briefly(join).await,
+                joined => joined,
+            };
+            match joined {
                 Ok(link) => return Some(link),
                 Err(error) if error.is::<Clash>() => {
                     member.feed.send(Event::Failed(error));
@@ -95,7 +117,7 @@ async fn rejoin(member: &Membership, partition: &Partition) -> Option<Link> {
     member.closing.run_until_cancelled(attempts).await?
 }
 
-async fn assignment(member: &Membership, intake: &mut Intake, stands_by: bool) -> Ending {
+fn assign(member: &Membership, intake: &Intake, stands_by: bool) -> (Assignment, Requests) {
     let Partition { topic, index } = &intake.partition;
     let (requests, inbox) = mpsc::unbounded_channel();
     let handle = Handle {
@@ -104,34 +126,58 @@ async fn assignment(member: &Membership, intake: &mut Intake, stands_by: bool) -
         consumer: intake.link.id,
         partition: intake.partition.clone(),
         stands_by,
+        is_broken: false,
     };
     // Under the lock, so that the pipeline cannot name the assignment before it is listed.
-    let assignment = {
-        let mut handles = lock(&member.handles);
-        let assignment = member.feed.assign(topic, *index);
-        handles.insert(assignment, handle);
-        assignment
+    let mut handles = lock(&member.handles);
+    let assignment = member.feed.assign(topic, *index);
+    handles.insert(assignment, handle);
+    (assignment, inbox)
+}
+
+/// Has the pipeline drain an assignment whose consumer is gone, so that the next consumer knows what
+/// became of each message.
+async fn recall(
+    member: &Membership,
+    assignment: Assignment,
+    mut requests: Requests,
+    mut unacked: Unacked,
+) -> Unacked {
+    lock(&member.handles)
+        .entry(assignment)
+        .and_modify(|handle| handle.is_broken = true);
+    member.feed.send(Event::Revoking(assignment));
+    let held = loop {
+        match member
+            .closing
+            .run_until_cancelled(requests.recv())
+            .await
+            .flatten()
+        {
+            Some(Request::Settle(positions)) => unacked.settle(&positions),
+            Some(Request::HandBack(at, standing)) => unacked.hand_back(at, standing),
+            Some(Request::Pause(_) | Request::Visit(..)) => {}
+            Some(Request::Release(held)) => break held,
+            None => break Vec::new(),
+        }
     };
-    let ending = serve(member, intake, assignment, inbox).await;
     lock(&member.handles).remove(&assignment);
-    if !matches!(ending, Ending::Released) {
-        member.feed.send(Event::Lost(assignment));
-    }
-    ending
+    unacked.bequeath(held)
 }
 
 async fn serve(
     member: &Membership,
     intake: &mut Intake,
     assignment: Assignment,
-    mut requests: mpsc::UnboundedReceiver<Request>,
+    requests: &mut Requests,
 ) -> Ending {
     let mut checks = interval_at(Instant::now() + QUIET, QUIET);
     let (mut has_read, mut quiet) = (false, true);
     let closing = member.closing.cancelled();
     tokio::pin!(closing);
     loop {
-        if requests.is_empty() {
+        // Acknowledgements that can no longer be sent are kept for the next consumer.
+        if requests.is_empty() && !intake.link.inbox.is_closed() {
             acknowledge(&intake.link, &intake.unacked.take_finished());
             acknowledge(&intake.link, &intake.unacked.take_thinned());
             intake.ask();
@@ -148,7 +194,7 @@ async fn serve(
                     intake.unacked.visit(&intake.partition, &visitor);
                     let _ = done.send(());
                 }
-                Request::Release => return Ending::Released,
+                Request::Release(_) => return Ending::Released,
             },
             () = &mut closing => return Ending::Released,
             notice = intake.link.inbox.recv() => match notice {

@@ -50,7 +50,7 @@ pub struct Entry {
     bytes: Vec<u8>,
     metadata: Range<usize>,
     batch_size: Option<usize>,
-    publish_time: u64,
+    pub publish_time: u64,
     compression: u64,
     unpacked_size: usize,
     pub schema_version: Vec<u8>,

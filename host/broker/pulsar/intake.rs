@@ -164,7 +164,9 @@ impl Intake {
     fn unpack(&mut self, queued: &Queued, schema: Option<SchemaId>, chunk: &mut Chunk) {
         let Queued { entry, ack_set, .. } = queued;
         let (rows, bytes) = (chunk.rows.len(), chunk.frames.len());
-        let mut delivery = self.unacked.arrive(entry.id, entry.count(), ack_set);
+        let mut delivery =
+            self.unacked
+                .arrive(entry.id, entry.publish_time, entry.count(), ack_set);
         let unpacked = entry.unpack(&self.partition, schema, |index, key, frame| {
             if let Some((position, standing)) = delivery.take(index) {
                 chunk.push(position, key, frame, standing);

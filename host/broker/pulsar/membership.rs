@@ -40,6 +40,8 @@ pub struct Handle {
     pub requests: mpsc::UnboundedSender<Request>,
     pub connection: Arc<Connection>,
     pub consumer: u64,
+    /// The broker has let go of the consumer, and the pipeline is draining it.
+    pub is_broken: bool,
     pub partition: Partition,
     /// Another consumer of a Failover subscription has the partition.
     pub stands_by: bool,

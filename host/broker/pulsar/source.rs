@@ -115,12 +115,15 @@ impl Source for PulsarSource {
         Redelivery::StepsOut
     }
 
-    fn must_finish(&self, _assignment: Assignment, started: Position) -> Position {
-        unacked::boundary(started)
+    fn must_finish(&self, assignment: Assignment, started: Position) -> Position {
+        match lock(&self.member.handles).get(&assignment) {
+            Some(handle) if !handle.is_broken => unacked::boundary(started),
+            _ => Position::default(),
+        }
     }
 
     fn release(&self, progress: Progress) {
-        self.request(progress.assignment, Request::Release);
+        self.request(progress.assignment, Request::Release(progress.unsettled));
     }
 
     fn is_idle(&self) -> BoxFuture<'static, Result<bool>> {
@@ -130,8 +133,9 @@ impl Source for PulsarSource {
 
     fn outlook(&self) -> BoxFuture<'static, Result<Outlook>> {
         let handles = lock(&self.member.handles);
-        let all_subscribed = handles.len() == self.member.partitions.load(Ordering::Acquire);
-        let stats = handles.values().map(|handle| {
+        let live = handles.values().filter(|handle| !handle.is_broken);
+        let all_subscribed = live.clone().count() == self.member.partitions.load(Ordering::Acquire);
+        let stats = live.map(|handle| {
             let (connection, consumer) = (handle.connection.clone(), handle.consumer);
             let about = (handle.partition.clone(), handle.stands_by);
             async move { anyhow::Ok((about, consumer_stats(&connection, consumer).await?)) }

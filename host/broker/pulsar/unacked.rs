@@ -9,7 +9,7 @@ use pulsar::proto::MessageIdData;
 use super::client::Partition;
 use super::entry::EntryId;
 use crate::broker::Visitor;
-use crate::message::{Position, Standing, Time};
+use crate::message::{Position, Standing, Time, Unsettled};
 
 /// A position is the number of a delivery, followed by this many bits of index in its batch.
 const INDEX_BITS: u32 = 20;
@@ -49,12 +49,24 @@ pub struct Unacked {
     timers: BTreeSet<(Time, EntryId)>,
     /// Asked for again, and not back yet.
     away: BTreeSet<EntryId>,
-    finished: Vec<EntryId>,
+    finished: Vec<(EntryId, Stamp)>,
     /// Batches with only a few messages left, which the broker is yet to hear of.
     thinned: Vec<EntryId>,
+    /// What earlier consumers knew of entries that have not come again yet.
+    inherited: BTreeMap<EntryId, Inherited>,
+}
+
+/// An entry's publish time. Another cluster behind the same address would use the same ids again.
+pub type Stamp = u64;
+
+struct Inherited {
+    stamp: Stamp,
+    /// By index. The others are settled.
+    unsettled: BTreeMap<usize, Option<Box<Standing>>>,
 }
 
 struct Tracked {
+    stamp: Stamp,
     states: Vec<State>,
     unsettled: usize,
     /// How many the broker counts against the consumer's limit.
@@ -67,6 +79,27 @@ struct Tracked {
 }
 
 impl Tracked {
+    fn new(stamp: Stamp, count: usize, inherited: Option<Inherited>) -> Self {
+        let mut entry = Self {
+            stamp,
+            states: vec![State::WithBroker; count],
+            unsettled: count,
+            counted: count,
+            standings: BTreeMap::new(),
+            held: 0,
+            due: None,
+        };
+        if let Some(mut inherited) = inherited {
+            for (index, state) in entry.states.iter_mut().enumerate() {
+                match inherited.unsettled.remove(&index) {
+                    Some(standing) => entry.standings.extend(standing.map(|it| (index, it))),
+                    None => (*state, entry.unsettled) = (State::Settled, entry.unsettled - 1),
+                }
+            }
+        }
+        entry
+    }
+
     /// When to ask for it again.
     fn timer(&self) -> Option<Time> {
         let postpone = |due: Time| due.after(LONGEST_POSTPONEMENT);
@@ -110,16 +143,44 @@ impl Unacked {
         };
     }
 
+    /// For the consumer that follows a lost one, to which the broker sends all of these entries again.
+    /// `held` is what the pipeline knew last.
+    pub fn bequeath(mut self, held: Vec<Unsettled>) -> Self {
+        for message in held {
+            if let Some(standing) = message.standing {
+                self.hand_back(message.position, standing);
+            }
+        }
+        let mut inherited = self.inherited;
+        // The oldest have most likely gone to another host.
+        while inherited.len() > MAX_AWAY {
+            inherited.pop_first();
+        }
+        for (id, mut entry) in self.entries {
+            let open = (0..entry.states.len()).filter(|&it| entry.states[it] != State::Settled);
+            let unsettled: BTreeMap<_, _> =
+                open.map(|it| (it, entry.standings.remove(&it))).collect();
+            if unsettled.len() < entry.states.len() || unsettled.values().any(Option::is_some) {
+                let stamp = entry.stamp;
+                inherited.insert(id, Inherited { stamp, unsettled });
+            }
+        }
+        for (id, stamp) in self.finished {
+            let unsettled = BTreeMap::new();
+            inherited.insert(id, Inherited { stamp, unsettled });
+        }
+        Self {
+            inherited,
+            ..Self::default()
+        }
+    }
+
     /// Leaves out what is settled, here or going by `ack_set`, and what the pipeline still holds.
-    pub fn arrive(&mut self, id: EntryId, count: usize, ack_set: &[i64]) -> Delivery {
+    pub fn arrive(&mut self, id: EntryId, stamp: Stamp, count: usize, ack_set: &[i64]) -> Delivery {
         self.away.remove(&id);
-        let entry = self.entries.entry(id).or_insert_with(|| Tracked {
-            states: vec![State::WithBroker; count],
-            unsettled: count,
-            counted: count,
-            standings: BTreeMap::new(),
-            held: 0,
-            due: None,
+        let entry = self.entries.entry(id).or_insert_with(|| {
+            let inherited = self.inherited.remove(&id);
+            Tracked::new(stamp, count, inherited.filter(|it| it.stamp == stamp))
         });
         if let Some(timer) = entry.timer() {
             self.timers.remove(&(timer, id));
@@ -214,7 +275,10 @@ impl Unacked {
 
     /// Acknowledgements for the entries whose messages are all settled.
     pub fn take_finished(&mut self) -> Vec<MessageIdData> {
-        self.finished.drain(..).map(EntryId::to_proto).collect()
+        self.finished
+            .drain(..)
+            .map(|(id, _)| id.to_proto())
+            .collect()
     }
 
     /// Partial acknowledgements, without which one waiting message in each of fifty large batches
@@ -284,8 +348,8 @@ impl Unacked {
     fn finish_if_settled(&mut self, id: EntryId) {
         let entry = self.entries.get_mut(&id).expect("it was just found");
         if entry.unsettled == 0 {
+            self.finished.push((id, entry.stamp));
             self.entries.remove(&id);
-            self.finished.push(id);
         } else if entry.unsettled <= entry.counted / 4 {
             entry.counted = entry.unsettled;
             self.thinned.push(id);

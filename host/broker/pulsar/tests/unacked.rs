@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::super::entry::EntryId;
 use super::super::unacked::{Unacked, boundary};
-use crate::message::{Position, Standing, Time};
+use crate::message::{Position, Standing, Time, Unsettled};
 
 const ID: EntryId = EntryId(7, 1);
 
@@ -13,7 +13,7 @@ fn arrive(
     count: usize,
     ack_set: &[i64],
 ) -> Vec<(usize, Position, Option<u32>)> {
-    let mut delivery = unacked.arrive(id, count, ack_set);
+    let mut delivery = unacked.arrive(id, 0, count, ack_set);
     let take = |index| {
         let (position, standing) = delivery.take(index)?;
         Some((index, position, standing.map(|it| it.attempts)))
@@ -98,6 +98,32 @@ fn entries_that_never_come_back_are_forgotten_oldest_first() {
     }
     assert_eq!(arrive(&mut unacked, EntryId(1, 0), 1, &[])[0].2, None);
     assert_eq!(arrive(&mut unacked, EntryId(1, 20), 1, &[])[0].2, Some(3));
+}
+
+#[test]
+fn a_later_consumer_goes_on_from_what_a_lost_one_knew() {
+    let (finished, replaced) = (EntryId(7, 2), EntryId(7, 3));
+    let mut lost = Unacked::default();
+    let rows = arrive(&mut lost, ID, 4, &[]);
+    lost.settle(&[rows[0].1]);
+    lost.hand_back(rows[1].1, standing(1, 0));
+    for id in [finished, replaced] {
+        let position = arrive(&mut lost, id, 1, &[])[0].1;
+        lost.settle(&[position]);
+    }
+    let held = Unsettled {
+        position: rows[2].1,
+        key: None,
+        standing: Some(standing(2, 0)),
+    };
+    let mut later = lost.bequeath(vec![held]).bequeath(Vec::new());
+
+    let rows = arrive(&mut later, ID, 4, &[]);
+    let rows: Vec<_> = rows.iter().map(|row| (row.0, row.2)).collect();
+    assert_eq!(rows, [(1, Some(1)), (2, Some(2)), (3, None)]);
+    assert_eq!(arrive(&mut later, finished, 1, &[]), []);
+    assert!(later.arrive(replaced, 1, 1, &[]).take(0).is_some());
+    assert_eq!(later.take_finished(), [finished.to_proto()]);
 }
 
 #[test]
