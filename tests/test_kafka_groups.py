@@ -50,10 +50,9 @@ def test_a_waiting_partition_moves_away_and_back_with_its_counts(pipeline, kafka
     first = it.start()
     first.wait_for_calls(2)
     second = it.start()
-    second.wait_for_calls(2)
+    moved = second.wait_for_calls(2)[0].key
     second.stop()
-    # The other partition may have filled the buffer, so this one is served after the gate opens.
-    wait_for(lambda: list(map(len, kafka.members(it.group).values())) == [2], "the handover")
+    first.wait_for_calls(len(first.calls(moved)) + 1, moved)
     gate.open()
     it.wait_for_lag(0)
     assert sorted(keys(it.outputs())) == ["a"] * 21 + ["b"] * 21
@@ -108,7 +107,7 @@ def test_a_stop_during_another_hosts_long_drain_repeats_nothing(pipeline, kafka)
         return {partition for _, partition in kafka.members(it.group)[member]}
 
     own = wait_for(lambda: len(found := held()) == 3 and found, "an even share")
-    it.produce(*(scripted(f"k{n}", "sleep 24000", partition=n) for n in set(range(6)) - own))
+    it.produce(*(scripted(f"k{n}", "sleep 36000", partition=n) for n in set(range(6)) - own))
     slow.wait_for_calls(3)
     # The third host takes a partition from each. The group then waits for the slow one's drain.
     it.start()
@@ -120,7 +119,7 @@ def test_a_stop_during_another_hosts_long_drain_repeats_nothing(pipeline, kafka)
     assert sorted(keys(it.outputs())) == [f"k{n}" for n in range(6)]
 
 
-def test_partitions_assigned_while_the_buffer_is_full_are_served_later(pipeline, kafka, gate):
+def test_partitions_assigned_while_the_buffer_is_full_are_served(pipeline, kafka, gate):
     settings = {"handler": gate.probe(), "retry": fixed(200, "unlimited"), "buffer": "1MiB"}
     it = pipeline(kafka, partitions=2, output=True, **settings)
     hosts = it.start(), it.start()
@@ -129,8 +128,9 @@ def test_partitions_assigned_while_the_buffer_is_full_are_served_later(pipeline,
         behind = [Message(key, b"x" * 100_000, partition=partition)] * 40
         it.produce(scripted(key, gate.step, partition=partition), *behind)
     hosts[0].wait_for_calls(3)
+    moved = hosts[1].wait_for_calls(1)[0].key
     hosts[1].stop()
-    wait_for(lambda: list(map(len, kafka.members(it.group).values())) == [2], "the handover")
+    hosts[0].wait_for_calls(1, moved)
     gate.open()
     it.wait_for_lag(0)
     assert sorted(keys(it.outputs())) == ["a"] * 41 + ["b"] * 41

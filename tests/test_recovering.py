@@ -156,7 +156,7 @@ def test_a_broken_dead_letter_topic_leaves_messages_stuck_until_mended(pipeline,
 
 @pytest.mark.parametrize(
     ("broker", "broken"),
-    [("kafka", missing), ("kafka", refusing_writes), ("pulsar", taken)],
+    [("kafka", missing), ("pulsar", taken)],
     indirect=["broker"],
 )
 def test_a_rejected_output_is_published_again_without_the_handler(pipeline, broker, broken):

@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 from harness import Message, attempts, fixed, gaps, keys, probe, scripted, stays, unique, wait_for
+from pulsar import ProducerAccessMode
 
 RUNGS = ["", "-5s", "-30s", "-3m", "-20m", "-2h"]
 DAY_MS = 86_400_000
@@ -130,13 +131,14 @@ def test_the_source_may_be_the_retry_topic_and_other_groups_skip_the_copies(pipe
     assert "other readers" in it.reprise.command("check", *it.write()).stdout.lower()
 
 
-def test_a_copy_that_cannot_be_stored_is_not_acknowledged(pipeline, kafka):
-    it = pipeline(kafka, retry_topic=kafka.create(), retry=fixed(10, 1))
+def test_a_copy_that_cannot_be_stored_is_not_acknowledged(pipeline, pulsar):
+    it = pipeline(pulsar, retry_topic=pulsar.create(), retry=fixed(10, 1))
     host = it.start()
-    kafka.configure(it.settings["retry_topic"], {"cleanup.policy": "compact"})
+    exclusive = {"access_mode": ProducerAccessMode.Exclusive}
+    rival = pulsar.client.create_producer(it.settings["retry_topic"], **exclusive)
     it.produce(scripted(None, "first 1 fail"))
     host.wait_for_calls(1)
     stays(lambda: it.lag() == 1, "no acknowledgement", seconds=2)
-    kafka.configure(it.settings["retry_topic"], {"cleanup.policy": "delete"})
+    rival.close()
     it.wait_for_outputs(1)
     assert attempts(host.calls()) == [1, 2]

@@ -18,6 +18,8 @@ pub enum Event {
         partition: i32,
     },
     Chunk(Chunk, Credit),
+    /// The chunks that follow begin where [`super::Source::unread`] asked.
+    Unread(Assignment),
     /// The assignment is to end: the pipeline drains it, then calls [`super::Source::release`].
     Revoking(Assignment),
     /// The assignment has ended, and nothing more can be acknowledged under it.

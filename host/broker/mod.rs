@@ -61,6 +61,11 @@ pub trait Source: Send + Sync {
     /// Stops or resumes reading one assignment.
     fn pause(&self, assignment: Assignment, paused: bool);
 
+    /// Takes back what was delivered from `from` on, if the source can deliver it again.
+    fn unread(&self, _assignment: Assignment, _from: Position) -> bool {
+        false
+    }
+
     /// Arranges to read a message again, with this standing, once it is due.
     fn redeliver(&self, assignment: Assignment, at: Position, standing: &Standing) -> Redelivery;
 
@@ -83,6 +88,9 @@ pub trait Source: Send + Sync {
     /// Ends an assignment that has been drained. On Kafka, unless it was revoked or the source is
     /// closed, a new one begins at its first unsettled message.
     fn release(&self, progress: Progress);
+
+    /// How long a revoke, or the close, may take from its beginning to its last commit.
+    fn set_time_to_end(&self, _time: Duration) {}
 
     /// Whether the group has settled everything on its topics, going by the broker.
     fn is_idle(&self) -> BoxFuture<'static, Result<bool>>;
@@ -136,7 +144,22 @@ pub type Receipt = BoxFuture<'static, Result<(), Refused>>;
 pub struct Refused {
     /// The records that are not known to be stored, by rising index.
     pub indices: Vec<usize>,
+    /// Those of them that the topic will never take, which later ones may pass.
+    pub too_large: Vec<usize>,
+    /// Nothing else was refused, and the sink has not given up.
+    pub goes_on: bool,
     pub reason: String,
+}
+
+impl Refused {
+    pub fn new(indices: Vec<usize>, reason: impl ToString) -> Self {
+        Self {
+            indices,
+            too_large: Vec::new(),
+            goes_on: false,
+            reason: reason.to_string(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -176,6 +199,8 @@ impl Topic {
 pub enum Objection {
     #[error("it is {size} bytes, and the topic takes {limit}")]
     TooLarge { size: usize, limit: usize },
+    #[error("the broker finds it too large")]
+    FoundTooLarge,
     #[error("it has no key, and the topic is compacted")]
     NeedsKey,
 }

@@ -13,18 +13,19 @@ use crate::schedule::{Health, Taken, Ticket};
 /// Keeps a filter that defers to the past from spinning.
 const SHORTEST_DEFERRAL: Duration = Duration::from_millis(10);
 
+#[derive(Default)]
 pub(super) struct Batch {
     pub frames: Vec<u8>,
     pub items: Vec<Item>,
 }
 
 pub(super) struct Item {
-    ticket: Ticket,
+    pub ticket: Ticket,
     pub span: Range<usize>,
     pub follows: bool,
     /// Those made before this one.
     pub attempts: u32,
-    first_failure: Option<Time>,
+    pub first_failure: Option<Time>,
 }
 
 #[derive(Default)]
@@ -102,7 +103,7 @@ impl Batch {
         } = run;
 
         let (mut results, mut tally) = (Vec::with_capacity(fates.len()), Tally::default());
-        for (item, fate) in self.items.iter().zip(fates) {
+        for (index, (item, fate)) in self.items.iter().zip(fates).enumerate() {
             let frame = || self.frame(item);
             let mut note = |happening: Happening| work.journal.note(&mut tally, frame, happening);
             let (next, health) = match fate {
@@ -127,6 +128,7 @@ impl Batch {
                 fate => {
                     let health = fate.health();
                     let standing = item.standing_after(fate, work, &frame(), &mut tally).await;
+                    outputs.sender = index;
                     (work.park(&frame(), standing, &mut outputs).await, health)
                 }
             };

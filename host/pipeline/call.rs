@@ -30,6 +30,7 @@ pub(super) struct Job {
 
 /// A job that has ended.
 pub(super) struct Call {
+    pub batch: Batch,
     pub work: Arc<Work>,
     pub turn: Turn,
     pub number: u64,
@@ -97,6 +98,7 @@ pub(super) async fn serve(
         // A task that holds a core has no business with the line, which is for calls that wait.
         next = if seat.on_core { None } else { line.pop() };
         let call = Call {
+            batch: job.batch,
             work: job.work,
             turn: job.turn,
             number: job.number,

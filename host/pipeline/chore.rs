@@ -5,8 +5,8 @@ use std::sync::Arc;
 use reprise_frames::{Reader, Reply};
 
 use super::journal::{Happening, Tally};
-use super::outbox::Effort;
 use super::outputs::{Listed, Outputs, Unfit};
+use super::parcel::Effort;
 use super::work::{Next, Work};
 use crate::broker::Objection;
 use crate::message::{Cause, Failure, Frame, Stage, Standing, Time};
@@ -59,8 +59,8 @@ pub(super) async fn run(
     let mut outputs = Outputs::default();
     match work.park(frame, standing.clone(), &mut outputs).await {
         Next::AwaitOutputs => match outputs.send(Effort::UntilStored).await {
-            Ok(()) => Next::Settle,
-            Err(_) => Next::Wait(Box::new(standing)),
+            Ok(refused) if refused.is_empty() => Next::Settle,
+            _ => Next::Wait(Box::new(standing)),
         },
         next => next,
     }
@@ -106,20 +106,34 @@ async fn publish_step(
     frame: &Frame<'_>,
     failure: &Failure,
 ) -> Result<(), String> {
-    let mut outputs = call_step(work, plugin, frame, failure).await?;
-    if let Err(Unfit::Refused(_, Objection::TooLarge { .. })) = outputs {
+    let mut unfit = publish(work, plugin, frame, failure).await?;
+    if let Some(Unfit::Refused(_, Objection::TooLarge { .. } | Objection::FoundTooLarge)) = unfit {
         // A dead letter sheds its diagnostics before it is given up as too large.
         let bare = Failure {
             reason: String::new(),
             backtrace: None,
             ..failure.clone()
         };
-        outputs = call_step(work, plugin, frame, &bare).await?;
+        unfit = publish(work, plugin, frame, &bare).await?;
     }
-    outputs
-        .map_err(|unfit| unfit.to_string())?
-        .send(Effort::Once)
-        .await
+    unfit.map_or(Ok(()), |unfit| Err(unfit.to_string()))
+}
+
+/// Gives the reason if an output does not fit, whether the host or the broker finds so.
+async fn publish(
+    work: &Work,
+    plugin: &Plugin,
+    frame: &Frame<'_>,
+    failure: &Failure,
+) -> Result<Option<Unfit>, String> {
+    Ok(match call_step(work, plugin, frame, failure).await? {
+        Ok(outputs) => outputs
+            .send(Effort::Once)
+            .await?
+            .pop()
+            .map(|(_, unfit)| unfit),
+        Err(unfit) => Some(unfit),
+    })
 }
 
 async fn call_step(

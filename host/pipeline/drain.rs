@@ -119,6 +119,9 @@ impl Driver {
                 .into_iter()
                 .for_each(|progress| self.source.release(progress));
         }
+        if let Some(deadline) = stop {
+            self.source.set_time_to_end(deadline.since(now));
+        }
         stop.is_some()
     }
 }

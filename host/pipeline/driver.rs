@@ -58,6 +58,7 @@ pub(super) struct Driver {
 impl Driver {
     pub fn new(work: Arc<Work>, source: Box<dyn Source>) -> Self {
         let (reporter, reports) = mpsc::unbounded_channel();
+        source.set_time_to_end(work.plan.config.drain_timeout);
         let mut scheduler = Scheduler::new(limits(&work));
         scheduler.set_paused(work.journal.logbook.pages().paused);
         Self {
@@ -141,9 +142,9 @@ impl Driver {
             let limit = self.tasks.next_batch(&self.work);
             let wanted = limit.filter(|_| !self.tasks.has_orphans());
             let wanted = wanted.map_or(0, |limit| self.scheduler.wants(limit.messages));
-            let admitted = self
-                .intake
-                .admit(wanted, &mut self.scheduler, &self.work, now);
+            let admitted =
+                self.intake
+                    .admit(wanted, &mut self.scheduler, &*self.source, &self.work, now);
             let Some(limit) = limit else { break };
             let mut batch = None;
             let turn = self.scheduler.take_attempts(limit, now, |taken| {
@@ -212,6 +213,7 @@ impl Driver {
                 }
                 self.intake.push(chunk, credit);
             }
+            Event::Unread(assignment) => drop(self.intake.unreading.remove(&assignment)),
             Event::Revoking(assignment) => self.drain(&[assignment], now),
             Event::Lost(assignment) => self.abandon(assignment, now),
             Event::Failed(error) => {
@@ -226,7 +228,10 @@ impl Driver {
         match report {
             Report::Stalled => {}
             Report::Attempted(call) => self.on_call(*call, now),
-            Report::Confirmed { tickets, .. } => {
+            Report::Confirmed {
+                tickets, returned, ..
+            } => {
+                returned.into_iter().for_each(|it| self.take_back(it, now));
                 let confirmed = tickets
                     .into_iter()
                     .filter_map(|it| self.scheduler.confirm(it));
@@ -369,6 +374,8 @@ impl Driver {
         let old = std::mem::replace(&mut self.work, work);
         if old.plan.config != self.work.plan.config {
             self.scheduler.set_limits(limits(&self.work));
+            self.source
+                .set_time_to_end(self.work.plan.config.drain_timeout);
         }
         if old.plan.config.order != self.work.plan.config.order {
             // Chains are formed on arrival, so what is held must arrive again.

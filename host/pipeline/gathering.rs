@@ -1,18 +1,64 @@
 //! Gathers the outputs of calls that have ended. Copying small ones together costs less than
 //! sending and confirming each.
 
-use super::attempt::Attempted;
+use super::attempt::{Attempted, Batch};
 use super::outputs::Outputs;
+use super::parcel::Effort;
+use super::returns::Returned;
+use super::tasks::Report;
 use super::work::Next;
+use crate::message::Clock;
 use crate::schedule::Ticket;
 
 const SMALL_OUTPUTS: usize = 2 << 10;
 
 /// Outputs, and the messages that are settled when all of them are stored.
-#[derive(Default)]
 pub(super) struct Shipment {
-    pub outputs: Outputs,
-    pub tickets: Vec<Ticket>,
+    outputs: Outputs,
+    tickets: Vec<Ticket>,
+    /// Kept in case the broker refuses an output, each with the number of its first sender.
+    batches: Vec<(usize, Batch)>,
+}
+
+impl Shipment {
+    /// Queues the outputs at once, and gives the bytes that this holds until its report. Batches
+    /// have a part of the memory bound to themselves, so only the larger of the two counts.
+    pub fn send(self, clock: Clock) -> (usize, impl Future<Output = Report> + use<>) {
+        let Self {
+            mut outputs,
+            mut tickets,
+            batches,
+        } = self;
+        let kept = batches.iter().map(|(_, batch)| batch.frames.len()).sum();
+        let (bytes, copied) = (
+            outputs.size().max(kept),
+            std::mem::take(&mut outputs.copied),
+        );
+        let stored = outputs.send(Effort::UntilStored);
+        let report = async move {
+            let Ok(refused) = stored.await else {
+                return Report::Broken;
+            };
+            let mut returned = Vec::new();
+            for (sender, unfit) in refused {
+                let (first, batch) = &batches[batches.partition_point(|it| it.0 <= sender) - 1];
+                let item = &batch.items[sender - first];
+                tickets.retain(|&ticket| ticket != item.ticket);
+                let waiting = copied
+                    .iter()
+                    .find(|it| it.0 == sender)
+                    .map(|it| it.1.clone());
+                let standing = waiting.unwrap_or_else(|| item.refused(unfit, clock.now()));
+                returned.push(Returned::new(batch, item, standing));
+            }
+            Report::Confirmed {
+                tickets,
+                returned,
+                bytes,
+            }
+        };
+        (bytes, report)
+    }
 }
 
 #[derive(Default)]
@@ -23,7 +69,7 @@ pub(super) struct Gathering {
 
 impl Gathering {
     /// Takes the outputs out of it.
-    pub fn add(&mut self, attempted: &mut Attempted) {
+    pub fn add(&mut self, attempted: &mut Attempted, batch: Batch) {
         let Attempted {
             results, outputs, ..
         } = attempted;
@@ -36,12 +82,18 @@ impl Gathering {
         }
         match self.shipments.last_mut() {
             Some(last) if outputs.size() <= SMALL_OUTPUTS => {
-                last.outputs.append(outputs);
+                let first = last
+                    .batches
+                    .last()
+                    .map_or(0, |(first, it)| first + it.items.len());
+                last.outputs.append(outputs, first);
+                last.batches.push((first, batch));
                 last.tickets.extend(tickets);
             }
             _ => self.shipments.push(Shipment {
                 outputs: std::mem::take(outputs),
                 tickets: tickets.collect(),
+                batches: vec![(0, batch)],
             }),
         }
     }

@@ -1,12 +1,12 @@
 //! Holds chunks until the scheduler wants their messages, and frees them afterwards.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use bytes::Bytes;
 
 use super::copies::Reading;
 use super::work::Work;
-use crate::broker::Credit;
+use crate::broker::{Credit, Source};
 use crate::message::{Assignment, Chunk, Position, Row, Time, frame_of};
 use crate::schedule::{Arrival, Scheduler, Ticket};
 
@@ -15,6 +15,8 @@ pub(super) struct Intake {
     /// The topic of each assignment that takes messages.
     topics: HashMap<Assignment, String>,
     fresh: VecDeque<Fresh>,
+    /// Assignments whose chunks will come again, until their source says that they now do.
+    pub unreading: HashSet<Assignment>,
     /// Chunks whose messages have all been admitted, oldest first.
     spent: VecDeque<Shared>,
     spent_bytes: usize,
@@ -51,7 +53,9 @@ impl Intake {
     pub fn push(&mut self, chunk: Chunk, credit: Credit) {
         if let Some(refused) = &mut self.refused {
             refused.push(credit);
-        } else if self.topics.contains_key(&chunk.assignment) {
+        } else if self.topics.contains_key(&chunk.assignment)
+            && !self.unreading.contains(&chunk.assignment)
+        {
             let (size, tickets) = (chunk.size(), Vec::with_capacity(chunk.rows.len()));
             self.fresh.push_back(Fresh {
                 assignment: chunk.assignment,
@@ -81,13 +85,28 @@ impl Intake {
         &mut self,
         wanted: usize,
         scheduler: &mut Scheduler<Bytes>,
+        source: &dyn Source,
         work: &Work,
         now: Time,
     ) -> usize {
         let mut taken = 0;
         while let Some(fresh) = self.fresh.front_mut() {
-            let topic = &self.topics[&fresh.assignment];
-            let more = |_: &Row, count: usize, room: bool| room && taken + count < wanted;
+            let (assignment, topic) = (fresh.assignment, &self.topics[&fresh.assignment]);
+            // Otherwise its chunks would fill the others' room, and then keep theirs from being read.
+            let was_in_the_way = scheduler.is_in_the_way(assignment);
+            if let Some(next) = fresh.rows.as_slice().first()
+                && was_in_the_way
+                && source.unread(assignment, next.position)
+            {
+                self.unreading.insert(assignment);
+                self.close_chunks(assignment, Position::default(), scheduler, work, now);
+                continue;
+            }
+            let more = |_: &Row, count: usize, scheduler: &Scheduler<Bytes>| {
+                taken + count < wanted
+                    && scheduler.has_room()
+                    && (was_in_the_way || !scheduler.is_in_the_way(assignment))
+            };
             taken += fresh.admit(more, topic, scheduler, work, now, &mut self.skipped);
             if fresh.rows.len() > 0 {
                 break;
@@ -108,14 +127,24 @@ impl Intake {
         work: &Work,
         now: Time,
     ) {
-        let Some(topic) = self.topics.remove(&assignment) else {
-            return;
-        };
+        self.close_chunks(assignment, limit, scheduler, work, now);
+        self.topics.remove(&assignment);
+        self.unreading.remove(&assignment);
+    }
+
+    fn close_chunks(
+        &mut self,
+        assignment: Assignment,
+        limit: Position,
+        scheduler: &mut Scheduler<Bytes>,
+        work: &Work,
+        now: Time,
+    ) {
         for mut fresh in std::mem::take(&mut self.fresh) {
             if fresh.assignment == assignment {
                 fresh.admit(
                     |row, _, _| row.position < limit,
-                    &topic,
+                    &self.topics[&assignment],
                     scheduler,
                     work,
                     now,
@@ -150,11 +179,11 @@ impl Intake {
 }
 
 impl Fresh {
-    /// `more` is given the next row, the number taken so far, and whether the buffer has room.
+    /// `more` is given the next row, the number taken so far, and the scheduler as it then is.
     #[inline]
     fn admit(
         &mut self,
-        more: impl Fn(&Row, usize, bool) -> bool,
+        more: impl Fn(&Row, usize, &Scheduler<Bytes>) -> bool,
         topic: &str,
         scheduler: &mut Scheduler<Bytes>,
         work: &Work,
@@ -167,7 +196,7 @@ impl Fresh {
             .rows
             .as_slice()
             .first()
-            .is_some_and(|row| more(row, count, scheduler.has_room()))
+            .is_some_and(|row| more(row, count, scheduler))
         {
             let Row {
                 position,

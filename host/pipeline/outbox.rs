@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::time::Instant;
 
+use super::parcel::{Confirmation, Effort, Parcel};
 use crate::broker::{Broker, Objection, Receipt, Sink, Topic};
 use crate::message::{Record, Records};
 
@@ -17,7 +18,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const FRESH: Duration = Duration::from_secs(1);
 
 /// The queue in front of a [`Sink`]. When the sink gives up, what it had not stored goes first to
-/// the next one, so a key may go on as soon as its outputs are queued here.
+/// the next one, so a key may go on as soon as its outputs are queued here. A record that the
+/// topic will never take is left out, and its sender is told.
 #[derive(Clone)]
 pub struct Outbox {
     target: Arc<Target>,
@@ -40,22 +42,6 @@ pub struct Delay {
     pub topic: String,
     pub since: Instant,
     pub reason: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Effort {
-    UntilStored,
-    /// A failure is the sender's to deal with.
-    Once,
-}
-
-pub type Confirmation = oneshot::Receiver<Result<(), String>>;
-
-struct Parcel {
-    records: Arc<Records>,
-    queued: Instant,
-    effort: Effort,
-    confirm: oneshot::Sender<Result<(), String>>,
 }
 
 impl Outbox {
@@ -136,13 +122,7 @@ impl Outbox {
     }
 
     pub fn send(&self, records: Records, effort: Effort) -> Confirmation {
-        let (confirm, confirmation) = oneshot::channel();
-        let parcel = Parcel {
-            records: Arc::new(records),
-            queued: Instant::now(),
-            effort,
-            confirm,
-        };
+        let (parcel, confirmation) = Parcel::new(records, effort);
         // The courier outlives every outbox. If it has panicked, the confirmation says so.
         let _ = self.parcels.send(parcel);
         confirmation
@@ -211,10 +191,10 @@ impl Courier {
             self.unsent
                 .extend(std::iter::from_fn(|| self.inbox.try_recv().ok()));
             for parcel in std::mem::take(&mut self.unsent) {
-                if parcel.effort == Effort::Once || parcel.confirm.is_closed() {
-                    let _ = parcel.confirm.send(Err(reason.clone()));
-                } else {
+                if parcel.is_worth_another_try() {
                     self.unsent.push_back(parcel);
+                } else {
+                    parcel.fail(&reason);
                 }
             }
             self.target.note_oldest(self.unsent.front());
@@ -237,6 +217,8 @@ impl Courier {
 
     /// Returns why the sink gave up, or None once every outbox is gone.
     async fn deliver(&mut self, mut sink: Box<dyn Sink>) -> Option<String> {
+        let (facts, _) = self.target.facts();
+        self.unsent.iter_mut().for_each(|it| it.screen(&facts));
         let mut send = |parcel: Parcel| (sink.send(parcel.records.clone()), parcel);
         let mut sent: VecDeque<(Receipt, Parcel)> = self.unsent.drain(..).map(&mut send).collect();
         let mut failure = None;
@@ -257,17 +239,18 @@ impl Courier {
                     if std::mem::replace(&mut self.pause, FIRST_PAUSE) != FIRST_PAUSE {
                         self.target.note_failure(None);
                     }
-                    let _ = parcel.confirm.send(Ok(()));
+                    parcel.confirm();
                 }
                 Err(refused) => {
-                    let left = refused
-                        .indices
-                        .iter()
-                        .map(|&index| parcel.records.get(index))
-                        .collect();
-                    parcel.records = Arc::new(left);
-                    self.unsent.push_back(parcel);
-                    failure.get_or_insert(refused.reason);
+                    parcel.heed(&refused);
+                    if parcel.records.is_empty() {
+                        parcel.confirm();
+                    } else {
+                        self.unsent.push_back(parcel);
+                    }
+                    if !refused.goes_on {
+                        failure.get_or_insert(refused.reason);
+                    }
                 }
             }
         }

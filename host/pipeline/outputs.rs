@@ -5,10 +5,11 @@ mod fuzzed;
 
 use reprise_frames::{Content, Malformed, Output, Reader};
 
-use super::outbox::{Confirmation, Effort, Outbox};
+use super::outbox::Outbox;
+use super::parcel::{Confirmation, Effort};
 use super::work::Work;
 use crate::broker::{Objection, Topic};
-use crate::message::{Failure, Frame, Headers, Record, Records, Trace, failure, kind};
+use crate::message::{Failure, Frame, Headers, Record, Records, Standing, Trace, failure, kind};
 use crate::plugin::Plugin;
 
 /// An output can stand for the whole message in a few bytes, so the answer's size does not bound this.
@@ -52,12 +53,17 @@ pub struct Outputs {
     expected: (usize, usize),
     /// Room for one record's headers, with the trace context added.
     traced: Vec<u8>,
+    /// The place in its batch of the message whose records are being added.
+    pub sender: usize,
+    /// For each sender of a retry copy, how it waits if the copy is refused.
+    pub copied: Vec<(usize, Standing)>,
 }
 
 struct Bundle {
     outbox: Outbox,
     facts: Topic,
     records: Records,
+    senders: Vec<usize>,
 }
 
 /// The outputs in one answer.
@@ -149,18 +155,29 @@ impl Outputs {
         }
         work.journal.note_output(frame, outbox.topic(), record);
         bundle.records.push(record);
+        bundle.senders.push(self.sender);
     }
 
-    #[inline]
-    pub fn add(&mut self, outbox: &Outbox, record: Record<'_>) {
-        self.bundle(outbox).records.push(record);
+    pub fn add_copy(&mut self, outbox: &Outbox, copy: Record<'_>, standing: Standing) {
+        let index = self.bundle_for(outbox);
+        self.bundles[index].records.push(copy);
+        self.bundles[index].senders.push(self.sender);
+        self.copied.push((self.sender, standing));
     }
 
-    pub fn append(&mut self, more: &Self) {
+    /// The senders of `more` are numbered on from `first`.
+    pub fn append(&mut self, more: &mut Self, first: usize) {
         for bundle in &more.bundles {
-            let records = bundle.records.iter();
-            records.for_each(|record| self.add(&bundle.outbox, record));
+            let own = self.bundle(&bundle.outbox);
+            bundle.records.iter().for_each(|it| own.records.push(it));
+            own.senders
+                .extend(bundle.senders.iter().map(|it| first + it));
         }
+        self.copied.extend(
+            more.copied
+                .drain(..)
+                .map(|(it, standing)| (first + it, standing)),
+        );
     }
 
     pub fn size(&self) -> usize {
@@ -170,23 +187,32 @@ impl Outputs {
             .sum()
     }
 
-    /// Queues them at once. The result is ready when all are stored, or one has failed.
-    pub fn send(self, effort: Effort) -> impl Future<Output = Result<(), String>> + use<> {
+    /// Queues them at once. The result is ready when one has failed, or all are stored but those that
+    /// their topics will never take. It lists the senders of those, in order.
+    pub fn send(
+        self,
+        effort: Effort,
+    ) -> impl Future<Output = Result<Vec<(usize, Unfit)>, String>> + use<> {
         let bundles = self
             .bundles
             .into_iter()
             .filter(|bundle| !bundle.records.is_empty());
-        let sent: Vec<(Confirmation, Outbox)> = bundles
-            .map(|it| (it.outbox.send(it.records, effort), it.outbox))
+        let sent: Vec<(Confirmation, Outbox, Vec<usize>)> = bundles
+            .map(|it| (it.outbox.send(it.records, effort), it.outbox, it.senders))
             .collect();
         async move {
-            for (confirmation, outbox) in sent {
-                let result = confirmation
-                    .await
-                    .unwrap_or_else(|_| Err("its producer has ended".into()));
-                result.map_err(|why| format!("cannot publish to `{}`: {why}", outbox.topic()))?;
+            let mut refused = Vec::new();
+            for (confirmation, outbox, senders) in sent {
+                let (topic, ended) = (outbox.topic(), |_| Err("its producer has ended".into()));
+                let result = confirmation.await.unwrap_or_else(ended);
+                let rejected =
+                    result.map_err(|why| format!("cannot publish to `{topic}`: {why}"))?;
+                let unfit = |(index, why)| (senders[index], Unfit::Refused(topic.into(), why));
+                refused.extend(rejected.into_iter().map(unfit));
             }
-            Ok(())
+            refused.sort_by_key(|(sender, _)| *sender);
+            refused.dedup_by_key(|(sender, _)| *sender);
+            Ok(refused)
         }
     }
 
@@ -204,11 +230,11 @@ impl Outputs {
             .position(|bundle| bundle.outbox.is(outbox));
         known.unwrap_or_else(|| {
             let (records, bytes) = std::mem::take(&mut self.expected);
-            let records = Records::with_capacity(records, bytes);
             self.bundles.push(Bundle {
                 outbox: outbox.clone(),
                 facts: outbox.facts(),
-                records,
+                records: Records::with_capacity(records, bytes),
+                senders: Vec::with_capacity(records),
             });
             self.bundles.len() - 1
         })

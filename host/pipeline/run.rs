@@ -140,6 +140,7 @@ impl<'a> Run<'a> {
                         (self.fates[index], held) = (Fate::Untouched { alone: true }, true);
                         continue;
                     }
+                    outputs.sender = index;
                     let added = match count > 0 && !held {
                         true => {
                             outputs

@@ -11,9 +11,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::attempt::Batch;
 use super::call::{self, Call, Job, LONGEST_IN_LINE, Line, Seat};
-use super::gathering::{Gathering, Shipment};
+use super::gathering::Gathering;
 use super::journal::Tally;
-use super::outbox::Effort;
+use super::returns::Returned;
 use super::work::{Next, Work};
 use super::{chore, cores};
 use crate::message::{Frame, Standing, Time, frame_of};
@@ -38,9 +38,10 @@ pub(super) enum Report {
     /// A call waits for I/O or has outstayed its turn, so another may have its core.
     Stalled,
     Attempted(Box<Call>),
-    /// The outputs of these messages are stored.
+    /// The outputs of `tickets` are stored.
     Confirmed {
         tickets: Vec<Ticket>,
+        returned: Vec<Returned>,
         bytes: usize,
     },
     Chore {
@@ -211,7 +212,7 @@ impl Tasks {
 
     pub fn start_chore(&mut self, taken: Taken<'_, Bytes>, work: Arc<Work>) {
         // Its outputs must not overtake those of its key's earlier messages.
-        self.send_outputs();
+        self.send_outputs(&work);
         let (ticket, body) = (taken.ticket, taken.body.to_vec());
         let standing = Standing::clone(taken.standing.expect("a chore has a stage"));
         let bytes = CHORE_BYTES + body.len();
@@ -239,7 +240,7 @@ impl Tasks {
     pub fn publish(&mut self, work: &Work, now: Time) {
         if !self.gathering.is_empty() && (now != self.last_sent || self.busy_pace(work).is_none()) {
             self.last_sent = now;
-            self.send_outputs();
+            self.send_outputs(work);
         }
     }
 
@@ -247,14 +248,13 @@ impl Tasks {
         (!self.gathering.is_empty()).then_some(Time(self.last_sent.0 + 1))
     }
 
-    fn send_outputs(&mut self) {
-        for Shipment { outputs, tickets } in self.gathering.take() {
-            let (bytes, stored) = (outputs.size(), outputs.send(Effort::UntilStored));
+    fn send_outputs(&mut self, work: &Work) {
+        for shipment in self.gathering.take() {
+            let (bytes, report) = shipment.send(work.clock);
             self.unconfirmed += bytes;
             let reports = self.reports.clone();
             self.spawn(&Handle::current(), async move {
-                let confirmed = Report::Confirmed { tickets, bytes };
-                let _ = reports.send(stored.await.map_or(Report::Broken, |()| confirmed));
+                let _ = reports.send(report.await);
             });
         }
     }
@@ -269,7 +269,8 @@ impl Tasks {
             Report::Attempted(call) => {
                 self.jobs -= 1;
                 self.orphans -= usize::from(call.number < self.orphans_end);
-                self.gathering.add(&mut call.attempted);
+                self.gathering
+                    .add(&mut call.attempted, std::mem::take(&mut call.batch));
                 if let Some(took) = call.took {
                     self.calls_wait = (call.stalled && self.batch == 1).then_some(took);
                     self.fit_batch(call.attempted.results.len(), took);

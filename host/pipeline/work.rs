@@ -176,7 +176,7 @@ impl Work {
                 };
                 // One that is too large for the retry topic can still wait here.
                 if outbox.objection(&copy).await.is_none() {
-                    outputs.add(outbox, copy);
+                    outputs.add_copy(outbox, copy, standing);
                     return Next::AwaitOutputs;
                 }
             }

@@ -27,6 +27,15 @@ impl<B> Scheduler<B> {
         !self.holds_eighths(7) || (self.held < self.buffer && self.a_lane_is_within_its_share())
     }
 
+    /// Whether what room there is belongs to other assignments.
+    #[inline]
+    pub fn is_in_the_way(&self, assignment: Assignment) -> bool {
+        self.holds_eighths(7) && {
+            let lane = &self.lanes[&assignment];
+            lane.held > self.share() && (lane.paused || self.a_lane_is_within_its_share())
+        }
+    }
+
     /// Calls `set` for each assignment whose reading should stop or go on.
     ///
     /// Pausing throws away what was fetched. So while all lanes want more than their share, they take
@@ -137,7 +146,9 @@ impl<B> Scheduler<B> {
             if let Some((order, progress)) = all.get_mut(&entry.assignment) {
                 progress.unsettled.push(Unsettled {
                     position: entry.position,
-                    key: entry.key.filter(|_| *order == Order::Key),
+                    key: entry
+                        .key
+                        .filter(|_| *order == Order::Key && !entry.overtaken),
                     standing: entry.standing.clone().filter(|it| !it.on_copy),
                 });
             }

@@ -20,6 +20,8 @@ pub(super) struct Entry<B> {
     pub head: bool,
     pub running: bool,
     pub alone: bool,
+    /// It was taken back, after later messages of its key had gone on.
+    pub overtaken: bool,
     /// How many of its chain may follow it in a batch. Those behind a failure go to the plugin in
     /// vain, so this starts over at each wait, and grows with each success.
     pub followers: u16,

@@ -161,6 +161,7 @@ impl<B> Scheduler<B> {
             head: tail.is_none(),
             running: false,
             alone: false,
+            overtaken: false,
             followers: u16::MAX,
             failed_in: None,
             size: arrival.size,
@@ -359,6 +360,34 @@ impl<B> Scheduler<B> {
         lane.settled = lane.settled.max(entry.position.next());
         lane.changed = true;
         Some((entry.assignment, entry.position))
+    }
+
+    /// An output of a `Publishing` message will never be stored. It joins the end of its key's chain.
+    pub fn take_back(
+        &mut self,
+        ticket: Ticket,
+        size: usize,
+        body: B,
+        standing: Box<Standing>,
+        now: Time,
+    ) {
+        let Some(entry) = find(&mut self.entries, ticket) else {
+            return;
+        };
+        let (lane, before) = (entry.lane(&mut self.lanes), entry.weight());
+        (entry.size, entry.body, entry.standing) = (size, Some(body), Some(standing));
+        lane.held = lane.held - before + entry.weight();
+        self.held = self.held - before + entry.weight();
+        lane.running -= 1;
+        lane.changed = true;
+        let tail = entry
+            .key
+            .and_then(|key| lane.tails.insert(key, ticket.index));
+        (entry.running, entry.overtaken, entry.head) = (false, true, tail.is_none());
+        match tail {
+            Some(tail) => self.entries[tail as usize].next = Some(ticket.index),
+            None => self.queues.offer(ticket, entry, lane, now),
+        }
     }
 
     /// `calls` of the turn's messages reached the handler. The rest do not count against the rate.

@@ -20,8 +20,8 @@ use crate::config::Start;
 
 /// The broker's default `offset.metadata.max.bytes`.
 const METADATA_LIMIT: usize = 4096;
-/// A commit queues behind this member's rejoin, which waits for other hosts' drains: 25 s by default.
-const LAST_COMMIT_PATIENCE: Duration = Duration::from_secs(30);
+/// The last commit gets this long even if the drain has left it none.
+const LEAST_FOR_LAST_COMMIT: Duration = Duration::from_secs(5);
 
 pub struct Commits {
     kafka: Arc<Kafka>,
@@ -113,7 +113,7 @@ impl Commits {
                 }
             }
         }
-        match self.send(&list).first() {
+        match self.send(&list, PATIENCE).first() {
             Some((_, error)) => bail!("committing where the group starts: {error}"),
             None => Ok(()),
         }
@@ -131,11 +131,11 @@ impl Commits {
     }
 
     /// Blocks. If the broker finds the metadata too large, later commits carry half as much.
-    pub fn send(&self, list: &TopicPartitionList) -> Vec<Failed> {
+    pub fn send(&self, list: &TopicPartitionList, patience: Duration) -> Vec<Failed> {
         if list.count() == 0 {
             return Vec::new();
         }
-        let results = native::commit(self.consumer.clone(), list, PATIENCE);
+        let results = native::commit(self.consumer.clone(), list, patience);
         if results.contains(&RDKafkaErrorCode::OffsetMetadataTooLarge) {
             let limit = self.metadata_limit.load(Ordering::Relaxed);
             self.metadata_limit.store(limit / 2, Ordering::Relaxed);
@@ -149,9 +149,14 @@ impl Commits {
             .collect()
     }
 
-    /// The last commit of a tenure, which leaves nothing out.
-    pub async fn hand_over(&self, mut left: Vec<(&PartitionId, &Marks)>) -> Result<()> {
-        let began = Instant::now();
+    /// The last commit of a tenure, which leaves nothing out. It may queue behind this member's
+    /// rejoin, which waits for other hosts' drains, so it is tried until `deadline`.
+    pub async fn hand_over(
+        &self,
+        mut left: Vec<(&PartitionId, &Marks)>,
+        deadline: Instant,
+    ) -> Result<()> {
+        let deadline = deadline.max(Instant::now() + LEAST_FOR_LAST_COMMIT);
         loop {
             let limit = self.metadata_limit.load(Ordering::Relaxed);
             let (small, large): (Vec<_>, Vec<_>) = left
@@ -166,7 +171,8 @@ impl Commits {
                 .iter()
                 .for_each(|(id, marks)| self.add(&mut list, id, marks, pointers.next()));
 
-            let failed = self.send(&list);
+            let left_to_wait = deadline.saturating_duration_since(Instant::now());
+            let failed = self.send(&list, left_to_wait.clamp(Duration::from_secs(1), PATIENCE));
             let Some((_, error)) = failed.first() else {
                 return Ok(());
             };
@@ -177,7 +183,7 @@ impl Commits {
                 IllegalGeneration => self.consumer.assignment_lost(),
                 _ => false,
             };
-            if hopeless || began.elapsed() > LAST_COMMIT_PATIENCE {
+            if hopeless || Instant::now() > deadline {
                 bail!("the last commit failed, so messages may repeat: {error}");
             }
             left.retain(|(id, _)| failed.iter().any(|(failed, _)| failed == *id));

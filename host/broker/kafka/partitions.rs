@@ -153,6 +153,20 @@ impl Partitions {
         Ok(())
     }
 
+    /// Reads again from `from`, within the same tenure.
+    pub fn unread(&mut self, assignment: Assignment, from: Position) -> Result<()> {
+        if let Some(((topic, index), partition)) = self.find(assignment)
+            && partition.tenure == Tenure::Reading(assignment)
+        {
+            partition.next = from.0;
+            self.consumer
+                .seek(&topic, index, offsets::at(from.0), PATIENCE)
+                .context("seeking back")?;
+            self.feed.send(Event::Unread(assignment));
+        }
+        Ok(())
+    }
+
     /// librdkafka pauses every partition for a rebalance, from its own thread. If that falls within a
     /// pull, it would resume at the start of that pull.
     pub fn hold_places(&self) {

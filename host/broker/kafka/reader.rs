@@ -18,7 +18,7 @@ use super::partitions::{Partitions, Tenure};
 use super::voice::{PartitionId, Rebalance};
 use super::{Consumer, PATIENCE, offsets};
 use crate::broker::{Event, Feed, Visitor};
-use crate::message::{Assignment, Clock, Progress, Time};
+use crate::message::{Assignment, Clock, Position, Progress, Time};
 
 /// The longest time between polls. Polling goes on whatever the pipeline is waiting for.
 const HEARTBEAT: Duration = Duration::from_millis(250);
@@ -26,8 +26,10 @@ const HEARTBEAT: Duration = Duration::from_millis(250);
 pub enum Command {
     Commit(Vec<Progress>),
     Pause(Assignment, bool),
+    Unread(Assignment, Position),
     Redeliver(Assignment),
     Release(Progress),
+    TimeToEnd(Duration),
     Visit(Visitor, oneshot::Sender<()>),
     Close(oneshot::Sender<Result<()>>),
 }
@@ -41,6 +43,8 @@ pub struct Reader {
     partitions: Partitions,
     /// The group waits for our answer to this.
     rebalance: Option<Rebalance>,
+    rebalance_began: Instant,
+    time_to_end: Duration,
     commit_wanted: bool,
     committing: Option<JoinHandle<Vec<Failed>>>,
 }
@@ -56,6 +60,8 @@ impl Reader {
             feed,
             wake,
             rebalance: None,
+            rebalance_began: Instant::now(),
+            time_to_end: Duration::ZERO,
             commit_wanted: false,
             committing: None,
         }
@@ -90,7 +96,7 @@ impl Reader {
             }
         };
         let ids: Vec<_> = self.partitions.held.keys().cloned().collect();
-        let result = self.hand_over(&ids).await;
+        let result = self.hand_over(&ids, Instant::now()).await;
         self.leave();
         reply.map(|reply| reply.send(result));
     }
@@ -166,6 +172,11 @@ impl Reader {
                     self.partitions.pauses.set(&id, paused);
                 }
             }
+            Command::Unread(assignment, from) => {
+                if let Err(error) = self.partitions.unread(assignment, from) {
+                    self.feed.send(Event::Failed(error));
+                }
+            }
             Command::Redeliver(assignment) => {
                 if let Some((id, partition)) = self.partitions.find(assignment) {
                     partition.tenure = Tenure::Draining {
@@ -199,6 +210,7 @@ impl Reader {
                 }
                 let _ = done.send(());
             }
+            Command::TimeToEnd(time) => self.time_to_end = time,
             Command::Close(_) => unreachable!("it ends the loop"),
         }
     }
@@ -246,7 +258,9 @@ impl Reader {
         }
         if list.count() > 0 {
             let commits = self.commits.clone();
-            self.committing = Some(tokio::task::spawn_blocking(move || commits.send(&list)));
+            self.committing = Some(tokio::task::spawn_blocking(move || {
+                commits.send(&list, PATIENCE)
+            }));
         }
     }
 
@@ -259,6 +273,7 @@ impl Reader {
                         break;
                     };
                     self.partitions.hold_places();
+                    self.rebalance_began = Instant::now();
                     fresh
                 }
             };
@@ -335,7 +350,7 @@ impl Reader {
                 partitions = ids.len(),
                 "lost an assignment, so messages may repeat"
             );
-        } else if let Err(error) = self.hand_over(ids).await {
+        } else if let Err(error) = self.hand_over(ids, self.rebalance_began).await {
             tracing::warn!(group, "{error:#}");
         } else {
             tracing::info!(group, partitions = ids.len(), "revoked");
@@ -345,7 +360,7 @@ impl Reader {
         Ok(true)
     }
 
-    async fn hand_over(&mut self, ids: &[PartitionId]) -> Result<()> {
+    async fn hand_over(&mut self, ids: &[PartitionId], began: Instant) -> Result<()> {
         if let Some(earlier) = self.committing.take() {
             for (id, _) in earlier.await? {
                 self.partitions
@@ -360,7 +375,10 @@ impl Reader {
             .iter()
             .filter(|(id, _)| ids.contains(id));
         self.commits
-            .hand_over(held.map(|(id, it)| (id, &it.marks)).collect())
+            .hand_over(
+                held.map(|(id, it)| (id, &it.marks)).collect(),
+                began + self.time_to_end,
+            )
             .await
     }
 

@@ -38,12 +38,17 @@ struct State {
 struct Send {
     unreported: usize,
     refused: Vec<usize>,
+    too_large: Vec<usize>,
     receipt: oneshot::Sender<Result<(), Refused>>,
 }
 
 /// Goes with a record to its delivery report: the send above, the record's index below.
 fn tag(send: usize, index: usize) -> usize {
     send << 32 | index
+}
+
+fn untag(tag: usize) -> (usize, usize) {
+    (tag >> 32, tag as u32 as usize)
 }
 
 /// Blocks. librdkafka asks for a producer's id when metadata arrives, or else after half a second.
@@ -124,6 +129,7 @@ impl Sink for KafkaSink {
             let send = Send {
                 unreported: records.len(),
                 refused: Vec::new(),
+                too_large: Vec::new(),
                 receipt,
             };
             (state.sends.insert(send), state.failure)
@@ -163,7 +169,21 @@ impl Shared {
                 voice.warn(&line);
             }
             let mut state = self.state();
-            for (tag, error) in event.iter().flat_map(native::Event::deliveries) {
+            let mut deliveries = event
+                .iter()
+                .flat_map(native::Event::deliveries)
+                .enumerate()
+                .peekable();
+            while let Some((place, (tag, error))) = deliveries.next() {
+                use RDKafkaErrorCode::{MessageBatchTooLarge, MessageSizeTooLarge};
+                // An event is one batch. Only a record that had one to itself is surely at fault.
+                if matches!(error, Some(MessageSizeTooLarge | MessageBatchTooLarge))
+                    && place == 0
+                    && deliveries.peek().is_none()
+                {
+                    let (send, index) = untag(tag);
+                    state.sends[send].too_large.push(index);
+                }
                 state.report(tag, error);
             }
             if state.dropped && state.sends.is_empty() {
@@ -183,7 +203,7 @@ impl Shared {
 impl State {
     #[inline]
     fn report(&mut self, tag: usize, error: Option<RDKafkaErrorCode>) {
-        let (key, index) = (tag >> 32, tag as u32 as usize);
+        let (key, index) = untag(tag);
         let send = &mut self.sends[key];
         if let Some(error) = error {
             send.refused.push(index);
@@ -196,14 +216,16 @@ impl State {
         if send.unreported == 0 {
             let Send {
                 mut refused,
+                mut too_large,
                 receipt,
                 ..
             } = self.sends.remove(key);
             refused.sort_unstable();
+            too_large.sort_unstable();
             let failure = self.failure.filter(|_| !refused.is_empty());
             let refusal = failure.map(|error| Refused {
-                indices: refused,
-                reason: error.to_string(),
+                too_large,
+                ..Refused::new(refused, error)
             });
             let _ = receipt.send(refusal.map_or(Ok(()), Err));
         }

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -79,6 +80,11 @@ impl Source for KafkaSource {
         self.send(Command::Pause(assignment, paused));
     }
 
+    fn unread(&self, assignment: Assignment, from: Position) -> bool {
+        self.send(Command::Unread(assignment, from));
+        true
+    }
+
     fn redeliver(&self, assignment: Assignment, _: Position, _: &Standing) -> Redelivery {
         self.send(Command::Redeliver(assignment));
         Redelivery::PartitionWaits
@@ -86,6 +92,10 @@ impl Source for KafkaSource {
 
     fn release(&self, progress: Progress) {
         self.send(Command::Release(progress));
+    }
+
+    fn set_time_to_end(&self, time: Duration) {
+        self.send(Command::TimeToEnd(time));
     }
 
     fn is_idle(&self) -> BoxFuture<'static, Result<bool>> {

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use pulsar::proto::CompressionType;
 use pulsar::proto::base_command::Type;
 
 use super::extra::Extra;
@@ -16,7 +17,11 @@ use crate::message::{KeyHash, Record, Time};
 
 /// The limits of Java's producer, which consumers are used to.
 const MAX_RECORDS: usize = 1_000;
-const MAX_BYTES: usize = 128 << 10;
+pub const MAX_BYTES: usize = 128 << 10;
+/// What even an empty record adds to a batch.
+const LEAST_METADATA: usize = 8;
+/// Above the levels that clients use, so that what fitted when they compressed it fits again.
+const ZSTD_LEVEL: i32 = 9;
 
 /// The key as Pulsar stores it, and whether that is base64.
 #[inline]
@@ -35,23 +40,21 @@ pub fn dispatch_key(record: &Record<'_>) -> Option<KeyHash> {
     ordering_key.or(record.key).map(KeyHash::of)
 }
 
-/// Moves into `entry` as many records from the front as may share one.
+/// Moves into `entry` as many records from the front as may share one, within `limit` bytes.
 pub fn gather<'a>(
     records: impl Iterator<Item = Record<'a>>,
-    max_message: usize,
+    limit: usize,
     entry: &mut Vec<Record<'a>>,
 ) {
     let kind = |record: &Record<'_>| {
         let schema = Extra::read(record.value_extra).schema;
         (dispatch_key(record), schema, record.timestamp)
     };
-    // Metadata can make a record several times its size.
-    let limit = MAX_BYTES.min(max_message / 8);
     let (mut shared, mut bytes) = (None, 0);
     entry.clear();
     for record in records.take(MAX_RECORDS) {
         let kind = kind(&record);
-        bytes += record.size() + record.key_extra.len();
+        bytes += record.size() + record.key_extra.len() + LEAST_METADATA;
         if *shared.get_or_insert(kind) != kind || (bytes > limit && !entry.is_empty()) {
             break;
         }
@@ -67,32 +70,58 @@ pub struct Envelope<'a> {
     pub now: Time,
 }
 
-/// Appends the frame that publishes gathered records as one entry.
-pub fn put_frame(out: &mut Vec<u8>, envelope: &Envelope<'_>, records: &[Record<'_>]) {
+/// Appends the frame that publishes gathered records as one entry, and gives the entry's size. It is
+/// compressed only if it would pass `limit`, and left out if it still does.
+pub fn put_frame(
+    out: &mut Vec<u8>,
+    envelope: &Envelope<'_>,
+    records: &[Record<'_>],
+    limit: usize,
+) -> Option<usize> {
     // The fields of `CommandSend`.
     let mut send = Vec::with_capacity(32);
     put_number(&mut send, 1, envelope.producer_id);
     put_number(&mut send, 2, envelope.sequence);
     put_number(&mut send, 3, records.len() as u64);
-    put_sized(out, |out| {
-        command::put(out, Type::Send, &send);
-        put_entry(out, envelope, records);
-    });
+    let start = out.len();
+    for compress in [false, true] {
+        let mut entry_start = start;
+        put_sized(out, |out| {
+            command::put(out, Type::Send, &send);
+            entry_start = out.len();
+            put_entry(out, envelope, records, compress);
+        });
+        let size = out.len() - entry_start;
+        if size <= limit {
+            return Some(size);
+        }
+        out.truncate(start);
+    }
+    None
 }
 
-pub fn put_entry(out: &mut Vec<u8>, envelope: &Envelope<'_>, records: &[Record<'_>]) {
+pub fn put_entry(
+    out: &mut Vec<u8>,
+    envelope: &Envelope<'_>,
+    records: &[Record<'_>],
+    compress: bool,
+) {
     out.extend_from_slice(&tags::CHECKSUM_MAGIC);
     out.extend_from_slice(&[0; 4]);
     let checked = out.len();
-    let mut payload = Vec::new();
-    let payload = match records {
-        [record] => record.value.unwrap_or_default(),
-        _ => {
-            payload.reserve(records.iter().map(|record| record.size() + 32).sum());
-            records.iter().for_each(|it| put_batched(&mut payload, it));
-            &payload
-        }
+    // Only in a batch are properties compressed too.
+    let is_batch = records.len() > 1 || compress;
+    let mut batch = Vec::new();
+    let payload = if is_batch {
+        batch.reserve(records.iter().map(|record| record.size() + 32).sum());
+        records.iter().for_each(|it| put_batched(&mut batch, it));
+        &batch
+    } else {
+        records[0].value.unwrap_or_default()
     };
+    let packed = compress
+        .then(|| zstd::bulk::compress(payload, ZSTD_LEVEL).ok())
+        .flatten();
     put_sized(out, |out| {
         let first = &records[0];
         let published = first.timestamp.unwrap_or(envelope.now);
@@ -104,12 +133,15 @@ pub fn put_entry(out: &mut Vec<u8>, envelope: &Envelope<'_>, records: &[Record<'
             put_bytes(out, tags::SCHEMA_VERSION, version);
         }
         put_keys(out, &tags::ALONE, first);
-        match records.len() {
-            1 => put_details(out, &tags::ALONE, first),
-            count => put_number(out, tags::BATCH_SIZE, count as u64),
+        if packed.is_some() {
+            put_number(out, tags::COMPRESSION, CompressionType::Zstd as u64);
+        }
+        match is_batch {
+            true => put_number(out, tags::BATCH_SIZE, records.len() as u64),
+            false => put_details(out, &tags::ALONE, first),
         }
     });
-    out.extend_from_slice(payload);
+    out.extend_from_slice(packed.as_deref().unwrap_or(payload));
     let checksum = crc32c::crc32c(&out[checked..]);
     out[checked - 4..checked].copy_from_slice(&checksum.to_be_bytes());
 }

@@ -34,8 +34,7 @@ pub struct Client {
     favourite: AtomicUsize,
     pool: Mutex<HashMap<Route, Arc<Slot>>>,
     hold: Arc<Semaphore>,
-    /// For each of Reprise's own topics, the subscription that keeps its messages.
-    pub anchors: std::sync::RwLock<HashMap<String, String>>,
+    anchors: Mutex<HashMap<String, String>>,
 }
 
 /// A topic without partitions has one of these, with index -1.
@@ -81,7 +80,7 @@ impl Client {
         Self {
             dialer,
             service,
-            anchors: std::sync::RwLock::default(),
+            anchors: Mutex::default(),
             favourite: AtomicUsize::new(0),
             pool: Mutex::default(),
             hold: Arc::new(Semaphore::new(LEAST_HOLD + bytes)),
@@ -109,6 +108,7 @@ impl Client {
     /// A connection to the broker that serves a partition.
     pub async fn owner(&self, partition: &Partition) -> Result<Arc<Connection>> {
         let (service, mut connection) = self.any().await?;
+        let mut asked = service.clone();
         let mut authoritative = None;
         for _ in 0..MAX_REDIRECTS {
             let question = |request_id| CommandLookupTopic {
@@ -126,10 +126,11 @@ impl Client {
             let route = match url.split_once("://") {
                 None => bail!("the topic's broker has no address of the configured scheme"),
                 Some((_, broker)) if answer.proxy_through_service_url() => {
-                    (service.clone(), Some(broker.to_owned()))
+                    (asked, Some(broker.to_owned()))
                 }
                 Some(_) => (Address::parse(url)?.0.remove(0), None),
             };
+            asked = route.0.clone();
             let next = self.connection(route, CONNECT_TIMEOUT).await;
             connection = next.with_context(|| format!("cannot reach the topic's broker, {url}"))?;
             if answer.response() != LookupType::Redirect {
@@ -158,6 +159,24 @@ impl Client {
         let count = briefly(|| self.partition_count(topic, false)).await?;
         let count = count.with_context(|| format!("there is no topic {topic}"))?;
         Ok(Partition::all(topic, count).collect())
+    }
+
+    /// A proxy does not state the limit of the brokers behind it, so one of those is asked.
+    pub async fn max_record(&self, partition: &Partition) -> Result<usize> {
+        let (_, connection) = self.any().await?;
+        match connection.states_limit {
+            true => Ok(connection.max_record()),
+            false => Ok(self.owner(partition).await?.max_record()),
+        }
+    }
+
+    /// The subscription that keeps the messages of one of Reprise's own topics.
+    pub fn anchor(&self, topic: &str) -> Option<String> {
+        lock(&self.anchors).get(topic).cloned()
+    }
+
+    pub fn set_anchor(&self, topic: &str, group: &str) {
+        lock(&self.anchors).insert(topic.into(), group.into());
     }
 
     async fn connection(&self, route: Route, limit: Duration) -> Result<Arc<Connection>> {

@@ -97,6 +97,11 @@ impl Refusal {
         error.downcast_ref::<Self>().map(|refusal| refusal.code)
     }
 
+    /// The broker has no code of its own for an entry that passes its topic's limit.
+    pub fn is_too_large(&self) -> bool {
+        self.code == ServerError::NotAllowedError && self.message.contains("maximum message size")
+    }
+
     /// Whether asking again is useless until somebody changes something.
     pub fn is_lasting(error: &anyhow::Error) -> bool {
         use ServerError::*;

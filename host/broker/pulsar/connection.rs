@@ -28,7 +28,7 @@ const READ_BUFFER: usize = 256 << 10;
 /// Brokers that are too old to state their limit have this one.
 const USUAL_MAX_MESSAGE: usize = 5 << 20;
 /// What a frame may add to the largest message.
-const FRAME_PADDING: usize = 10 << 10;
+pub const FRAME_PADDING: usize = 10 << 10;
 /// The least that [`Connection::open`] may be given to hold entries in.
 pub const LEAST_HOLD: usize = 8 << 20;
 
@@ -37,7 +37,7 @@ pub enum Notice {
     Entry(Arrival),
     /// The entry with this sequence number is stored.
     Stored(u64),
-    Refused(Refusal),
+    Refused(u64, Refusal),
     /// Whether this consumer of a Failover subscription has the partition now.
     Active(bool),
 }
@@ -50,6 +50,7 @@ pub struct Arrival {
 
 pub struct Connection {
     pub max_message: usize,
+    pub states_limit: bool,
     outbox: mpsc::UnboundedSender<Vec<u8>>,
     routes: Arc<Mutex<Routes>>,
 }
@@ -97,7 +98,8 @@ impl Connection {
         let hello = command::frame(Type::Connect, &hello);
         writer.write_all(&hello).await?;
         writer.flush().await?;
-        let max_message = welcome(&mut frames).await?;
+        let stated = welcome(&mut frames).await?;
+        let max_message = stated.unwrap_or(USUAL_MAX_MESSAGE);
         let codec = frames.decoder_mut();
         codec.set_max_frame_length(max_message.max(USUAL_MAX_MESSAGE) + 2 * FRAME_PADDING);
         frames.read_buffer_mut().reserve(READ_BUFFER);
@@ -125,6 +127,7 @@ impl Connection {
         });
         Ok(Self {
             max_message,
+            states_limit: stated.is_some(),
             outbox,
             routes,
         })
@@ -191,8 +194,8 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("nothing panics under this lock")
 }
 
-/// Reads the answer to `Connect`, and gives the size of the largest message.
-async fn welcome(frames: &mut Frames) -> Result<usize> {
+/// Reads the answer to `Connect`, and gives the size of the largest message if it is stated.
+async fn welcome(frames: &mut Frames) -> Result<Option<usize>> {
     const ADVICE: &str =
         "there was no Pulsar greeting; check the port, and whether it needs pulsar+ssl://";
     let frame = frames.next().await.context(ADVICE)?.context(ADVICE)?;
@@ -204,7 +207,7 @@ async fn welcome(frames: &mut Frames) -> Result<usize> {
         bail!(refusal);
     }
     let stated = answer.connected.context(ADVICE)?.max_message_size;
-    Ok(stated.map_or(USUAL_MAX_MESSAGE, |size| size.unsigned_abs() as usize))
+    Ok(stated.map(|size| size.unsigned_abs() as usize))
 }
 
 fn split(frame: &BytesMut) -> Result<(BaseCommand, &[u8])> {
@@ -276,7 +279,10 @@ impl Reader {
             self.notify(receipt.producer_id, Notice::Stored(receipt.sequence_id));
         } else if let Some(error) = &command.send_error {
             let refusal = Refusal::new(error.error, &error.message);
-            self.notify(error.producer_id, Notice::Refused(refusal));
+            self.notify(
+                error.producer_id,
+                Notice::Refused(error.sequence_id, refusal),
+            );
         } else if let Some(change) = &command.active_consumer_change {
             self.notify(change.consumer_id, Notice::Active(change.is_active()));
         } else if let Some(close) = &command.close_consumer {

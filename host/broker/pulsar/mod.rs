@@ -1,7 +1,7 @@
 //! Apache Pulsar, over its binary protocol. docs/pulsar.md says how it behaves, and why.
 //!
 //! In: `connection` → `intake` (`permits`, `entry`) → the feed → `source` → `consumer` (`unacked`).
-//! Out: `sink` → `producer` (`batch`) → `connection`.
+//! Out: `sink` → `producer` (`flight`, `batch`) → `connection`.
 
 mod backlog;
 mod batch;
@@ -12,6 +12,7 @@ mod consumer;
 mod dialer;
 mod entry;
 mod extra;
+mod flight;
 mod intake;
 mod link;
 mod membership;
@@ -44,6 +45,7 @@ use self::sink::PulsarSink;
 use self::source::PulsarSource;
 use super::{Backlog, Broker, Feed, NewTopic, Sink, Source, Subscription, Topic};
 use crate::config::{self, Start};
+use crate::message::LARGEST_MESSAGE;
 
 /// Fails within ten seconds if the broker cannot be reached or refuses the credential.
 pub async fn connect(config: &config::Pulsar) -> Result<Arc<dyn Broker>> {
@@ -69,9 +71,18 @@ impl Pulsar {
 #[async_trait]
 impl Broker for Pulsar {
     async fn describe(&self, topic: &str) -> Result<Option<Topic>> {
-        let partitions = briefly(|| self.0.partition_count(topic, false)).await?;
-        let max_record = self.0.any().await?.1.max_record();
-        Ok(partitions.map(|partitions| Topic {
+        let Some(partitions) = briefly(|| self.0.partition_count(topic, false)).await? else {
+            return Ok(None);
+        };
+        let first = Partition::all(topic, partitions)
+            .next()
+            .expect("there is always one");
+        let max_record = match self.0.anchor(topic) {
+            // A message that came compressed can leave only so, and only the sink can tell if it fits.
+            Some(_) => LARGEST_MESSAGE - connection::FRAME_PADDING,
+            None => briefly(|| self.0.max_record(&first)).await?,
+        };
+        Ok(Some(Topic {
             partitions,
             // Compaction makes a second view of a topic, and takes nothing from subscriptions.
             compacted: false,
@@ -82,11 +93,7 @@ impl Broker for Pulsar {
 
     /// The binary protocol cannot ask for a partition count: the namespace's policy decides.
     async fn provide(&self, topic: &str, wanted: &NewTopic) -> Result<()> {
-        let anchors = &self.0.anchors;
-        anchors
-            .write()
-            .expect("no holder panics")
-            .insert(topic.into(), wanted.group.clone());
+        self.0.set_anchor(topic, &wanted.group);
         let provide = async {
             let count = briefly(|| self.0.partition_count(topic, true)).await?;
             let partitions: Vec<_> = Partition::all(topic, count.unwrap_or(0)).collect();

@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use hashbrown::HashMap;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::batch::{self, Envelope};
@@ -15,74 +15,26 @@ use super::client::{Client, Partition, pauses, unique_name};
 use super::command::Refusal;
 use super::connection::{Notice, PATIENCE};
 use super::extra::Extra;
+use super::flight::{Flight, Parcel};
 use super::link::Link;
 use super::schema::{self, SchemaId};
-use crate::broker::Refused;
-use crate::message::{Clock, KeyHash, Record, Records};
+use crate::message::Clock;
 
 /// Entries are handed to the connection in pieces of about this size.
 const WRITE_BYTES: usize = 256 << 10;
 
-/// The records of one `send` that go to one partition.
-pub struct Parcel {
-    pub records: Arc<Records>,
-    pub indices: Vec<usize>,
-    /// Whether records of different keys may overtake each other.
-    pub by_key: bool,
-    pub outcome: oneshot::Sender<Option<Refused>>,
-}
-
-struct Flight {
-    parcels: Vec<Parcel>,
-    /// A parcel and an index in its records, in the order of sending.
-    seats: Vec<(usize, usize)>,
-    /// How many of `seats` are stored.
-    stored: usize,
-}
-
-impl Flight {
-    fn new(parcels: Vec<Parcel>) -> Self {
-        let seats = parcels.iter().enumerate();
-        let seats = seats.flat_map(|(at, parcel)| parcel.indices.iter().map(move |&it| (at, it)));
-        let mut seats: Vec<_> = seats.collect();
-        if parcels.iter().all(|parcel| parcel.by_key) {
-            seats.sort_by_cached_key(|&(parcel, index)| -> Option<KeyHash> {
-                batch::dispatch_key(&parcels[parcel].records.get(index))
-            });
-        }
-        Self {
-            parcels,
-            seats,
-            stored: 0,
-        }
-    }
-
-    fn records_from(&self, seat: usize) -> impl Iterator<Item = Record<'_>> {
-        let seats = self.seats[seat..].iter();
-        seats.map(|&(parcel, index)| self.parcels[parcel].records.get(index))
-    }
-
-    fn land(self, reason: &str) {
-        let mut refused = vec![Vec::new(); self.parcels.len()];
-        for &(parcel, index) in &self.seats[self.stored..] {
-            refused[parcel].push(index);
-        }
-        for (parcel, indices) in self.parcels.into_iter().zip(refused) {
-            let refused = (!indices.is_empty()).then(|| Refused {
-                indices,
-                reason: reason.to_owned(),
-            });
-            // The sender may have stopped caring.
-            let _ = parcel.outcome.send(refused);
-        }
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("with its key and headers as text, a record takes {size} bytes; the limit is {limit}")]
-struct TooLarge {
+/// An entry that awaits the broker's answer.
+struct Sent {
+    records: usize,
     size: usize,
-    limit: usize,
+    answer: Option<Answer>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Answer {
+    Stored,
+    /// For the topic's own `maxMessageSize`, which the protocol has no way to ask for.
+    TooLarge,
 }
 
 struct Producer {
@@ -94,6 +46,10 @@ struct Producer {
     sequence: u64,
     link: Option<Link>,
     versions: HashMap<SchemaId, Vec<u8>>,
+    /// The largest entry that the topic is known to take.
+    proven: usize,
+    /// The bytes of records that may share an entry.
+    shared_bytes: usize,
 }
 
 pub fn spawn(client: Arc<Client>, partition: Partition) -> mpsc::UnboundedSender<Parcel> {
@@ -105,6 +61,8 @@ pub fn spawn(client: Arc<Client>, partition: Partition) -> mpsc::UnboundedSender
         sequence: 0,
         link: None,
         versions: HashMap::new(),
+        proven: 0,
+        shared_bytes: batch::MAX_BYTES,
     };
     tokio::spawn(async move {
         let mut failure = None;
@@ -117,7 +75,7 @@ pub fn spawn(client: Arc<Client>, partition: Partition) -> mpsc::UnboundedSender
                 let name = producer.partition.name();
                 failure = Some(format!("cannot publish to {name}: {error:#}"));
             }
-            flight.land(failure.as_deref().unwrap_or_default());
+            flight.land(failure.as_deref());
         }
     });
     sender
@@ -129,7 +87,7 @@ impl Producer {
         let (mut deadline, mut pauses) = (None, pauses());
         while let Err(error) = self.attempt(flight).await {
             let deadline = *deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
-            if Refusal::is_lasting(&error) || error.is::<TooLarge>() || Instant::now() > deadline {
+            if Refusal::is_lasting(&error) || Instant::now() > deadline {
                 return Err(error);
             }
             tracing::debug!(error = format!("{error:#}"), "publishing again");
@@ -145,45 +103,32 @@ impl Producer {
             None => {
                 self.versions.clear();
                 let owner = self.client.owner(&self.partition).await?;
-                let anchors = &self.client.anchors;
-                let anchor = anchors
-                    .read()
-                    .expect("no holder panics")
-                    .get(&self.partition.topic)
-                    .cloned();
+                let anchor = self.client.anchor(&self.partition.topic);
                 Link::producer(owner, &self.partition.name(), &self.name, anchor).await?
             }
         };
-        let mut counts = Vec::new();
-        let sent = self.send(&link, flight, &mut counts).await;
-        for count in counts {
-            let notice = timeout(PATIENCE, link.inbox.recv()).await;
-            match notice.ok().context("the broker did not answer")? {
-                Some(Notice::Stored(sequence)) if sequence == self.sequence => {}
-                Some(Notice::Refused(refusal)) => bail!(refusal),
-                Some(_) => bail!("the broker confirmed entries out of order"),
-                None => bail!("the broker let go of the producer"),
-            }
-            self.sequence += 1;
-            flight.stored += count;
+        while !flight.is_done() {
+            let mut sent = Vec::new();
+            let written = self.send(&link, flight, &mut sent).await;
+            let answered = self.hear(&mut link, &mut sent).await;
+            self.note(&sent, flight);
+            answered.and(written)?;
         }
-        sent?;
         self.link = Some(link);
         Ok(())
     }
 
-    /// Sends entries up to the first that cannot be sent, and notes how many records each holds.
-    async fn send(&mut self, link: &Link, flight: &Flight, counts: &mut Vec<usize>) -> Result<()> {
+    /// Sends entries up to the first that cannot be sent. The broker goes on past one that it finds
+    /// too large, so none follows an entry that is larger than any that it has taken.
+    async fn send(&mut self, link: &Link, flight: &mut Flight, sent: &mut Vec<Sent>) -> Result<()> {
         let connection = &link.connection;
         let limit = connection.max_message;
+        // Metadata can make a record several times its size.
+        let shared_bytes = self.shared_bytes.min(limit / 8);
         let now = Clock::System.now();
-        let (mut out, mut entry, mut seat) = (Vec::new(), Vec::new(), flight.stored);
+        let (mut out, mut entry, mut skipped) = (Vec::new(), Vec::new(), 0);
         let outcome = loop {
-            batch::gather(
-                flight.records_from(seat),
-                connection.max_message,
-                &mut entry,
-            );
+            batch::gather(flight.left(skipped), shared_bytes, &mut entry);
             let Some(first) = entry.first() else {
                 break Ok(());
             };
@@ -197,24 +142,89 @@ impl Producer {
             let envelope = Envelope {
                 producer_id: link.id,
                 producer_name: &self.name,
-                sequence: self.sequence + counts.len() as u64,
+                sequence: self.sequence + sent.len() as u64,
                 schema_version: schema.map(|id| &self.versions[&id][..]),
                 now,
             };
-            let start = out.len();
-            batch::put_frame(&mut out, &envelope, &entry);
-            let size = out.len() - start;
-            if size > limit {
-                out.truncate(start);
-                break Err(TooLarge { size, limit }.into());
+            let Some(size) = batch::put_frame(&mut out, &envelope, &entry, limit) else {
+                // Only from the front, so that entries that are sent again keep their numbers.
+                match (sent.len(), entry.len()) {
+                    (0, 1) => flight.leave_out(0),
+                    (0, _) => self.shared_bytes = shared_bytes / 2,
+                    _ => {}
+                }
+                break Ok(());
+            };
+            sent.push(Sent {
+                records: entry.len(),
+                size,
+                answer: None,
+            });
+            skipped += entry.len();
+            if size > self.proven {
+                break Ok(());
             }
-            counts.push(entry.len());
-            seat += entry.len();
             if out.len() >= WRITE_BYTES {
                 connection.write(std::mem::take(&mut out));
             }
         };
         connection.write(out);
         outcome
+    }
+
+    /// Receipts come in order, but a refusal can come before those of earlier entries.
+    async fn hear(&self, link: &mut Link, sent: &mut [Sent]) -> Result<()> {
+        let mut first_open = 0;
+        while first_open < sent.len() {
+            let notice = timeout(PATIENCE, link.inbox.recv()).await;
+            let (sequence, answer) = match notice.ok().context("the broker did not answer")? {
+                Some(Notice::Stored(sequence)) => (sequence, Answer::Stored),
+                Some(Notice::Refused(sequence, it)) if it.is_too_large() => {
+                    (sequence, Answer::TooLarge)
+                }
+                Some(Notice::Refused(_, refusal)) => bail!(refusal),
+                _ => bail!("the broker let go of the producer"),
+            };
+            let index = sequence.wrapping_sub(self.sequence) as usize;
+            let is_in_order = index == first_open || answer == Answer::TooLarge;
+            ensure!(
+                is_in_order && index < sent.len(),
+                "the broker confirmed entries out of order"
+            );
+            sent[index].answer = Some(answer);
+            first_open += sent[first_open..]
+                .iter()
+                .take_while(|it| it.answer.is_some())
+                .count();
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, sent: &[Sent], flight: &mut Flight) {
+        let mut skipped = 0;
+        for entry in sent {
+            match entry.answer {
+                Some(Answer::Stored) => {
+                    flight.store(skipped, entry.records);
+                    self.proven = self.proven.max(entry.size);
+                }
+                Some(Answer::TooLarge) if entry.records == 1 => flight.leave_out(skipped),
+                Some(Answer::TooLarge) => {
+                    self.shared_bytes = self.shared_bytes.min(entry.size / 2);
+                    skipped += entry.records;
+                }
+                None => skipped += entry.records,
+            }
+        }
+        let refused = sent.iter().filter(|it| it.answer == Some(Answer::TooLarge));
+        let Some(smallest) = refused.map(|it| it.size).min() else {
+            self.sequence += sent.iter().take_while(|it| it.answer.is_some()).count() as u64;
+            return;
+        };
+        // What is left is gathered anew, and no number may stand for two entries.
+        self.sequence += sent.len() as u64;
+        if smallest <= self.proven {
+            self.proven = 0;
+        }
     }
 }

@@ -8,7 +8,8 @@ use tokio::time::sleep;
 
 use super::batch::stored_key;
 use super::client::{Client, PARTITION_CHECK, Partition};
-use super::producer::{self, Parcel};
+use super::flight::Parcel;
+use super::producer;
 use crate::broker::{Receipt, Refused, Sink};
 use crate::message::{Record, Records};
 
@@ -123,20 +124,27 @@ async fn receipt(
     let mut all: Option<Refused> = None;
     for outcome in outcomes {
         let unknown = |_| {
-            Some(Refused {
-                indices: (0..records).collect(),
-                reason: "the producer has stopped".to_owned(),
-            })
+            Some(Refused::new(
+                (0..records).collect(),
+                "the producer has stopped",
+            ))
         };
         match (outcome.await.unwrap_or_else(unknown), &mut all) {
             (None, _) => {}
-            (Some(refused), Some(all)) => all.indices.extend(refused.indices),
+            (Some(refused), Some(all)) => {
+                if !refused.goes_on {
+                    (all.goes_on, all.reason) = (false, refused.reason);
+                }
+                all.indices.extend(refused.indices);
+                all.too_large.extend(refused.too_large);
+            }
             (refused, None) => all = refused,
         }
     }
     all.map_or(Ok(()), |mut refused| {
         refused.indices.sort_unstable();
         refused.indices.dedup();
+        refused.too_large.sort_unstable();
         Err(refused)
     })
 }

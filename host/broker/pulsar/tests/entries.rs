@@ -23,7 +23,7 @@ fn pack(records: &[Record<'_>]) -> Vec<u8> {
         now: Time(3),
     };
     let mut bytes = Vec::new();
-    batch::put_entry(&mut bytes, &envelope, records);
+    batch::put_entry(&mut bytes, &envelope, records, false);
     bytes
 }
 
