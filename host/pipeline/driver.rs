@@ -1,6 +1,6 @@
 //! The task that owns a pipeline's scheduler.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -46,8 +46,8 @@ pub(super) struct Driver {
     reports: mpsc::UnboundedReceiver<Report>,
     /// Not yet told to the source.
     pub settled: Vec<(Assignment, Position)>,
-    /// Stuck messages that were skipped while a chore had them.
-    pub skipping: BTreeSet<Ticket>,
+    /// Stuck messages that are to be skipped when their chore ends, and who counts them.
+    pub skipping: BTreeMap<Ticket, mpsc::UnboundedSender<usize>>,
     pub counted: Counted,
     next_commit: Time,
     breaker_was_open: bool,
@@ -71,7 +71,7 @@ impl Driver {
             tasks: Tasks::new(reporter),
             reports,
             settled: Vec::new(),
-            skipping: BTreeSet::new(),
+            skipping: BTreeMap::new(),
             counted: None,
             next_commit: Time(0),
             breaker_was_open: false,
@@ -246,8 +246,9 @@ impl Driver {
                 self.tally += tally;
                 self.logbook().pages().counts.tally += tally;
                 self.apply(ticket, next, now);
-                if self.skipping.remove(&ticket) {
-                    self.skip(vec![ticket], now);
+                if let Some(reply) = self.skipping.remove(&ticket) {
+                    // Whoever asked may have hung up.
+                    let _ = reply.send(self.skip(vec![ticket], now).0);
                 }
             }
             Report::Broken => {

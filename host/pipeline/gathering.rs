@@ -81,7 +81,8 @@ impl Gathering {
             return;
         }
         match self.shipments.last_mut() {
-            Some(last) if outputs.size() <= SMALL_OUTPUTS => {
+            // A topic that is stuck must not hold up the messages that publish only elsewhere.
+            Some(last) if outputs.size() <= SMALL_OUTPUTS && last.outputs.go_where(outputs) => {
                 let first = last
                     .batches
                     .last()

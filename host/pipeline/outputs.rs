@@ -180,6 +180,12 @@ impl Outputs {
         );
     }
 
+    /// Whether both are for the same topics.
+    pub fn go_where(&self, others: &Self) -> bool {
+        let mut pairs = self.bundles.iter().zip(&others.bundles);
+        self.bundles.len() == others.bundles.len() && pairs.all(|(a, b)| a.outbox.is(&b.outbox))
+    }
+
     pub fn size(&self) -> usize {
         self.bundles
             .iter()

@@ -123,18 +123,26 @@ impl Remote {
         .await
     }
 
-    /// Settles messages that [`stuck`](Self::stuck) gave, and counts those that were still held.
+    /// Settles the messages from [`stuck`](Self::stuck) that still are, and counts them. It waits for
+    /// those whose step is running, because that may yet succeed.
     pub async fn skip(&self, tickets: Vec<Ticket>, saved_in: String) -> Option<usize> {
-        self.ask(move |driver, now| {
-            let count = driver.skip(tickets, now);
-            let detail = format!(
-                "skipped {}, saved in {saved_in}",
-                count_of(count, "message")
-            );
-            driver.note_order(ChangeKind::Skipped, detail);
-            count
-        })
-        .await
+        let (reply, mut late) = mpsc::unbounded_channel();
+        let mut count = self
+            .ask(move |driver, now| {
+                let (count, running) = driver.skip(tickets, now);
+                let awaited = running.into_iter().map(|it| (it, reply.clone()));
+                driver.skipping.extend(awaited);
+                count
+            })
+            .await?;
+        while let Some(more) = late.recv().await {
+            count += more;
+        }
+        let skipped = count_of(count, "message");
+        let detail = format!("skipped {skipped}, saved in {saved_in}");
+        self.ask(|driver, _| driver.note_order(ChangeKind::Skipped, detail))
+            .await;
+        Some(count)
     }
 
     pub(super) async fn ask<T: Send + 'static>(
@@ -157,15 +165,14 @@ impl Driver {
         self.logbook().note_change(kind, detail, None);
     }
 
-    /// A message whose recover step is running is skipped when that has failed again.
-    pub(super) fn skip(&mut self, tickets: Vec<Ticket>, now: Time) -> usize {
+    /// Returns how many it skipped, and those that are running.
+    pub(super) fn skip(&mut self, tickets: Vec<Ticket>, now: Time) -> (usize, Vec<Ticket>) {
         let (places, running) = self.scheduler.discard(tickets, now);
-        let count = places.len() + running.len();
-        self.logbook().pages().counts.skipped += places.len() as u64;
+        let count = places.len();
+        self.logbook().pages().counts.skipped += count as u64;
         self.settled.extend(places);
-        self.skipping.extend(running);
         self.counted = None;
-        count
+        (count, running)
     }
 }
 

@@ -155,8 +155,22 @@ impl Breaker {
     #[inline]
     pub fn succeed(&mut self) {
         self.spell.0 = self.spell.0.wrapping_add(1);
+        self.close();
+    }
+
+    /// Unlike a success, this says nothing for the messages that have failed.
+    #[inline]
+    pub fn close(&mut self) {
         self.failures = 0;
         self.open = None;
+    }
+
+    /// Keeps a clock that has been set back from lengthening a gap.
+    pub fn keep_up_with(&mut self, now: Time) {
+        if let Some(open) = &mut self.open {
+            open.probe_at = open.probe_at.min(now.after(open.gap));
+            open.sweep_at = open.sweep_at.min(now.after(SWEEP_AFTER));
+        }
     }
 
     /// `last` is the spell in which this message last failed. If others have succeeded since, the

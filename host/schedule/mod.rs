@@ -191,6 +191,8 @@ impl<B> Scheduler<B> {
 
     /// Queues the messages that have come due.
     pub fn wake(&mut self, now: Time) {
+        self.rate.keep_up_with(now);
+        self.breaker.keep_up_with(now);
         while let Some(ticket) = self.queues.pop_due(now) {
             let entry = &self.entries[ticket.index as usize];
             let lane = entry.lane(&mut self.lanes);

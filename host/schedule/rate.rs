@@ -41,6 +41,13 @@ impl Rate {
         self.next -= calls as f64 * self.interval.unwrap_or(0.0);
     }
 
+    /// Keeps a clock that has been set back from lengthening the interval.
+    pub fn keep_up_with(&mut self, now: Time) {
+        if let Some(interval) = self.interval {
+            self.next = self.next.min(now.0 as f64 + interval);
+        }
+    }
+
     pub fn refuse(&mut self, now: Time) {
         self.refused = Some(now);
     }

@@ -4,7 +4,7 @@ use hashbrown::HashSet;
 
 use super::entry::find;
 use super::{Outcome, Scheduler, Ticket};
-use crate::message::{Assignment, Position, Time};
+use crate::message::{Assignment, Position, Standing, Time};
 
 impl<B> Scheduler<B> {
     /// While paused, no attempt starts. Chores go on.
@@ -19,7 +19,7 @@ impl<B> Scheduler<B> {
     /// Returns whether it was open.
     pub fn close_breaker(&mut self) -> bool {
         let was_open = self.breaker.is_open();
-        self.breaker.succeed();
+        self.breaker.close();
         was_open
     }
 
@@ -38,14 +38,17 @@ impl<B> Scheduler<B> {
         count
     }
 
-    /// Settles these heads of chains unhandled. Returns their places, and those that it had to
-    /// leave because they are running.
+    /// Settles, unhandled, those of these messages that are still stuck. Returns their places, and
+    /// those that it had to leave because they are running.
     pub fn discard(
         &mut self,
         mut tickets: Vec<Ticket>,
         now: Time,
     ) -> (Vec<(Assignment, Position)>, Vec<Ticket>) {
-        tickets.retain(|&ticket| find(&mut self.entries, ticket).is_some_and(|it| it.head));
+        tickets.retain(|&ticket| {
+            let head = find(&mut self.entries, ticket).filter(|it| it.head);
+            head.is_some_and(|it| it.standing.as_deref().is_some_and(Standing::is_stuck))
+        });
         let is_running = |ticket: &Ticket| self.entries[ticket.index as usize].running;
         let (running, idle): (Vec<_>, Vec<_>) = tickets.into_iter().partition(is_running);
         let going: HashSet<u32> = idle.iter().map(|ticket| ticket.index).collect();

@@ -273,3 +273,34 @@ fn after_a_failure_a_key_takes_more_of_a_batch_only_as_it_succeeds() {
     let sizes = [(); 4].map(|()| rig.run(100, |_| false).len());
     assert_eq!(sizes, [2, 4, 8, 16]);
 }
+
+#[test]
+fn a_clock_that_is_set_back_does_not_hold_up_the_rate_or_the_breaker() {
+    let mut rig = Rig::new(Limits {
+        rate: Some(1.0),
+        breaker: Some(1),
+        ..UNLIMITED
+    });
+    rig.admit(ONE, "ab");
+    rig.run_next(|_| true);
+    assert!(rig.scheduler.breaker_is_open());
+    rig.now.0 -= 900_000;
+    assert_eq!(rig.run_next(|_| false), (1, 1001));
+}
+
+#[test]
+fn a_message_that_is_no_longer_stuck_is_not_skipped() {
+    let mut rig = Rig::new(UNLIMITED);
+    rig.admit(ONE, "a");
+    let (limit, mut tickets) = (
+        BatchLimit {
+            messages: 1,
+            bytes: 1,
+        },
+        Vec::new(),
+    );
+    let _turn = (rig.scheduler).take_attempts(limit, rig.now, |it| tickets.push(it.ticket));
+    rig.scheduler
+        .finish(tickets[0], Outcome::Publishing, rig.now);
+    assert_eq!(rig.scheduler.discard(tickets, rig.now), (vec![], vec![]));
+}
