@@ -8,6 +8,9 @@ use super::{Frame, Standing};
 /// No source reads a message, or unpacks a batch, that is larger.
 pub const LARGEST_MESSAGE: usize = 64 << 20;
 
+/// The header that every retry copy has.
+pub const COPY_GROUP: &str = "reprise-retry-group";
+
 /// One tenure of one partition. The number is never used again, so a late result finds no owner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Assignment(pub u64);
@@ -40,6 +43,8 @@ pub struct Chunk {
     pub rows: Vec<Row>,
     /// Where reading goes on. It passes the last row if what follows that is not a message.
     pub end: Position,
+    /// Noted while the frames are in the cache, so that the pipeline need not look into each.
+    pub may_hold_copies: bool,
 }
 
 #[derive(Debug)]
@@ -59,6 +64,7 @@ impl Chunk {
             frames: Vec::with_capacity(bytes),
             rows: Vec::with_capacity(rows),
             end: Position::default(),
+            may_hold_copies: false,
         }
     }
 
@@ -72,12 +78,16 @@ impl Chunk {
     ) {
         let start = self.frames.len();
         frame.write(&mut self.frames);
-        self.rows.push(Row {
+        self.may_hold_copies |= frame.headers.last(COPY_GROUP).is_some();
+        // With `standing` in it, the row is built on the stack, and copying it from there waits for
+        // the frame's writes: a tenth of a cheap message's cost.
+        let row = self.rows.push_mut(Row {
             position,
             key,
             span: start..self.frames.len(),
-            standing,
+            standing: None,
         });
+        row.standing = standing;
         self.end = position.next();
     }
 

@@ -9,7 +9,7 @@ mod standing;
 mod time;
 mod trace;
 
-pub use chunk::{Assignment, Chunk, KeyHash, LARGEST_MESSAGE, Position, Row, frame_of};
+pub use chunk::{Assignment, COPY_GROUP, Chunk, KeyHash, LARGEST_MESSAGE, Position, Row, frame_of};
 pub use failure::{failure, kind};
 pub use origin::Origin;
 pub use records::{Record, Records};

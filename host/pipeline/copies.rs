@@ -12,7 +12,7 @@ use crate::broker::Protocol;
 use crate::message::{Frame, Headers, Stage, Standing, Time};
 
 const PREFIX: &str = "reprise-retry-";
-const GROUP: &str = "reprise-retry-group";
+const GROUP: &str = crate::message::COPY_GROUP;
 /// The topic that it was written to. On any other, someone has copied it there by hand.
 const DESTINATION: &str = "reprise-retry-destination";
 const TOPIC: &str = "reprise-retry-topic";

@@ -30,6 +30,7 @@ struct Fresh {
     assignment: Assignment,
     rows: std::vec::IntoIter<Row>,
     end: Position,
+    may_hold_copies: bool,
     shared: Shared,
     _credit: Credit,
 }
@@ -61,6 +62,7 @@ impl Intake {
                 assignment: chunk.assignment,
                 rows: chunk.rows.into_iter(),
                 end: chunk.end,
+                may_hold_copies: chunk.may_hold_copies,
                 shared: Shared {
                     frames: chunk.frames.into(),
                     size,
@@ -206,20 +208,23 @@ impl Fresh {
             } = self.rows.next().expect("it was just seen");
             count += 1;
             let frames = &self.shared.frames;
-            let (body, is_shared, in_line) =
-                match copies.read(&frame_of(&frames[span.clone()]), rung) {
-                    Reading::AsItIs => (frames.slice(span), true, true),
-                    Reading::Restored(frame, on_copy) => {
-                        // A copy has stepped out of line, and must not hold up its key while it waits.
-                        let in_line = on_copy.is_none();
-                        standing = standing.or(on_copy);
-                        (frame.into(), false, in_line)
-                    }
-                    Reading::NotOurs => {
-                        skipped.push((self.assignment, position));
-                        continue;
-                    }
-                };
+            let reading = match self.may_hold_copies || rung.is_some() {
+                true => copies.read(&frame_of(&frames[span.clone()]), rung),
+                false => Reading::AsItIs,
+            };
+            let (body, is_shared, in_line) = match reading {
+                Reading::AsItIs => (frames.slice(span), true, true),
+                Reading::Restored(frame, on_copy) => {
+                    // A copy has stepped out of line, and must not hold up its key while it waits.
+                    let in_line = on_copy.is_none();
+                    standing = standing.or(on_copy);
+                    (frame.into(), false, in_line)
+                }
+                Reading::NotOurs => {
+                    skipped.push((self.assignment, position));
+                    continue;
+                }
+            };
             let arrival = Arrival {
                 position,
                 key,
