@@ -1,4 +1,6 @@
 //! The stages that are not attempts: moving a copy on, asking the retry plugin again, recovering.
+//!
+//! Thousands of chores may await the broker, so their calls to plugins are boxed to keep them small.
 
 use std::sync::Arc;
 
@@ -29,8 +31,7 @@ pub(super) async fn run(
             ..standing
         },
         Stage::Decide { failure, tries } => {
-            work.decide(frame, failure, standing.first_failure, tries, tally)
-                .await
+            Box::pin(work.decide(frame, failure, standing.first_failure, tries, tally)).await
         }
         Stage::Recover {
             failure,
@@ -126,14 +127,16 @@ async fn publish(
     frame: &Frame<'_>,
     failure: &Failure,
 ) -> Result<Option<Unfit>, String> {
-    Ok(match call_step(work, plugin, frame, failure).await? {
-        Ok(outputs) => outputs
-            .send(Effort::Once)
-            .await?
-            .pop()
-            .map(|(_, unfit)| unfit),
-        Err(unfit) => Some(unfit),
-    })
+    Ok(
+        match Box::pin(call_step(work, plugin, frame, failure)).await? {
+            Ok(outputs) => outputs
+                .send(Effort::Once)
+                .await?
+                .pop()
+                .map(|(_, unfit)| unfit),
+            Err(unfit) => Some(unfit),
+        },
+    )
 }
 
 async fn call_step(
