@@ -27,16 +27,37 @@ pub fn name_of(variant: impl serde::Serialize) -> String {
 
 /// With control characters escaped, so that it stays one line and cannot steer a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
+    if !text.contains(steers_terminal) {
         return text.into();
     }
     let mut escaped = String::new();
     for character in text.chars() {
-        if character.is_control() {
+        if steers_terminal(character) {
             escaped.extend(character.escape_default());
         } else {
             escaped.push(character);
         }
     }
     escaped.into()
+}
+
+/// The same JSON, with those escaped too that JSON lets stand: all past the C0 controls.
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    if json.bytes().all(|byte| byte <= b'~') {
+        return json.into();
+    }
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        if character > '~' && steers_terminal(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped.into()
+}
+
+/// Controls, line separators and changes of direction.
+fn steers_terminal(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -108,3 +108,11 @@ def test_a_plugins_flood_is_counted_by_the_time_the_host_exits(pipeline, kafka, 
     left_out = sum(line.get("left_out", 0) for line in lines(host))
     assert left_out > 0 and logged + left_out == 20_000
     assert lines(host, "something else")
+
+
+def test_a_json_line_cannot_steer_the_terminal(pipeline, kafka):
+    it, reason = failing(pipeline, kafka), "é\x9b2J\u202egnp.exe"
+    it.produce(scripted("a", f"fail busy {reason}"))
+    host = it.reprise.run(*it.write(), *JSON)
+    assert [line["reason"] for line in lines(host, "gave up")] == [reason]
+    assert not re.search("[\x9b\u202e]", host.log)

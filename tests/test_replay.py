@@ -1,11 +1,14 @@
 """`reprise dlt replay`."""
 
 import json
+import random
 import signal
 from collections import Counter
 
-from harness import Message, attempts, fixed, keys, probe, scripted
+from harness import Message, attempts, fixed, keys, probe, probe_build, scripted
+from harness.admin import Operated
 from harness.letters import Letters, dead_lettered, outcome
+from harness.live import Live
 
 
 def called(*replays):
@@ -208,3 +211,56 @@ def test_each_source_has_its_letters_replayed(pipeline, broker):
     letters, first = dead_lettered(it, Message("a"))
     assert {call.id for call in letters.replay().calls()} == {call.id for call in first.calls()}
     assert {"open": 0, "replayed": 2}.items() <= letters.list().items()
+
+
+def test_a_replay_in_the_host_does_not_run_a_plugin_that_was_rolled_back(reprise, kafka):
+    it = Live(reprise, kafka)
+    admin = Operated(it)
+    it.produce(Message("a"), scripted("letter", "permanent"))
+    admin.wait_for(handled=1, recovered=1)
+    it.deploy(probe_build("2"))
+    admin.command("reload")
+    it.produce(scripted("b", "version 2 trap"))
+    admin.host.wait_for_log("rolled back")
+    admin.request("/api/pipelines/main/letters/replay", "POST", {"filter": {}}).json()
+    assert [call.version for call in admin.host.wait_for_calls(2, "letter")] == ["1", "1"]
+
+
+def test_another_groups_letter_on_a_topic_with_the_default_name_is_left(pipeline, pulsar):
+    it = pipeline(pulsar)
+    letters, _ = dead_lettered(it, Message("ours"))
+    recover = [{"plugin": "dead-letter", "topic": it.dead_letter_topic}]
+    others, _ = dead_lettered(pipeline(pulsar, recover=recover), Message("theirs"))
+    assert called(letters.replay()) == ["ours"]
+    assert others.keys() == ["theirs"]
+
+
+def test_a_letter_stays_open_if_an_optional_step_cannot_write_its_successor(pipeline, kafka):
+    it = pipeline(kafka, recover=[{"plugin": "dead-letter", "optional": True}, {"plugin": "log"}])
+    kafka.create(it.dead_letter_topic, config={"max.message.bytes": "2000"})
+    letters, _ = dead_lettered(it, scripted("a", "permanent broken"))
+    [letter] = letters.show()
+    file = it.reprise.directory / "letters.jsonl"
+    file.write_text(json.dumps(letter | {"value": random.Random(1).randbytes(4000).hex()}))
+    replay = letters.spawn("replay", "--file", file)
+    assert (replay.wait(), outcome(replay)) == (1, (0, 0, 1))
+    assert "a letter is stuck after 5 tries of `dead-letter`" in replay.log
+    assert letters.show() == [letter]
+
+
+def test_a_second_dead_letter_step_does_not_double_a_replay(pipeline, kafka):
+    archive = {"plugin": "dead-letter", "topic": kafka.create(), "optional": True}
+    it = pipeline(kafka, recover=[archive, {"plugin": "dead-letter"}])
+    letters, _ = dead_lettered(it, scripted("a", "permanent broken"))
+    assert letters.list()["topics"] == [it.dead_letter_topic]
+    assert called(letters.replay()) == letters.keys() == ["a"]
+
+
+def test_a_recover_step_that_keeps_failing_ends_a_replay_with_the_reason(pipeline, kafka):
+    it = pipeline(kafka)
+    letters, _ = dead_lettered(it, scripted("a", "permanent broken"))
+    it.settings["recover"] = [probe(recover="fail pager it is down"), {"plugin": "dead-letter"}]
+    replay = letters.spawn("replay")
+    assert (replay.wait(), outcome(replay)) == (1, (0, 0, 1))
+    assert "pager: it is down" in replay.json_lines()[0]["ended_early"]
+    assert letters.resolve("--all") == 1

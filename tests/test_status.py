@@ -170,3 +170,15 @@ def test_check_online_reports_a_pulsar_backlog_and_disturbs_nothing(reprise, pul
     it.produce(*[Message("a")] * 3)
     assert re.search(r"the group resumes at \S+@\d+:7, with a backlog of 3", check())
     assert len(it.run().calls()) == 3
+
+
+def test_a_reason_cannot_steer_the_terminal_as_text_or_as_json(pipeline, kafka):
+    it, reason = pipeline(kafka, retry=fixed(AN_HOUR, 1)), "é\x9b2J\u202egnp\u2066.exe"
+    it.settings["handler"] = probe(quiet=True)
+    it.produce(scripted("a", f"fail busy {reason}"))
+    admin = Operated(it)
+    admin.wait_for(retried=1)
+    text, as_json = admin.command("status", "main"), admin.command("status", "main", "--json")
+    assert r"é\u{9b}2J\u{202e}gnp\u{2066}.exe" in text
+    assert r"é\u009b2J\u202egnp\u2066.exe" in as_json
+    assert not re.search("[\x9b\u202e\u2066]", text + as_json + admin.host.log)

@@ -65,7 +65,7 @@ async fn groups(
     conditions: Result<Query<Conditions>, QueryRejection>,
 ) -> Answer<Listing> {
     let filter = conditions?.0.into();
-    Ok(Json(letters_of(&host, &name)?.list(&filter).await?))
+    Ok(Json(letters_of(&host, &name).await?.list(&filter).await?))
 }
 
 async fn newest(
@@ -74,8 +74,8 @@ async fn newest(
     conditions: Result<Query<Conditions>, QueryRejection>,
 ) -> Answer<Value> {
     let filter = conditions?.0.into();
-    let letters = letters_of(&host, &name)?.newest(&filter, NEWEST).await?;
-    let letters: Vec<_> = letters.iter().map(preview).collect();
+    let letters = letters_of(&host, &name).await?;
+    let letters = letters.newest(&filter, NEWEST, preview).await?;
     Ok(Json(json!({ "letters": letters })))
 }
 
@@ -85,7 +85,7 @@ async fn resolve(
     request: Result<Json<ResolveRequest>, JsonRejection>,
 ) -> Answer<Value> {
     let filter = request?.0.filter.into();
-    let letters = letters_of(&host, &name)?;
+    let letters = letters_of(&host, &name).await?;
     match letters.resolve(&filter, None, false).await {
         Ok(resolved) => {
             tracing::info!(pipeline = name, resolved, "resolved dead letters");
@@ -113,7 +113,7 @@ async fn start_replay(
         ungrouped: request.ungrouped,
         ..Replay::default()
     };
-    let letters = letters_of(&host, &name)?;
+    let letters = letters_of(&host, &name).await?;
     let started = host.replays.start(&name, letters, replay);
     started.map_err(conflict)?;
     last_replay(State(host), Path(name)).await
@@ -124,9 +124,14 @@ async fn stop_replay(State(host): State<Host>, Path(name): Path<String>) -> Answ
     last_replay(State(host), Path(name)).await
 }
 
-fn letters_of(host: &Host, name: &str) -> Result<Letters, ApiError> {
+/// With the plugins that are in service, so that a replay never runs one that was rolled back.
+async fn letters_of(host: &Host, name: &str) -> Result<Letters, ApiError> {
     let listed = host.pipeline(name)?;
-    Letters::of(listed.plan, &listed.brokers).map_err(conflict)
+    let running = match &listed.remote {
+        Some(remote) => remote.plan().await,
+        None => None,
+    };
+    Letters::of(running.unwrap_or(listed.plan), &listed.brokers).map_err(conflict)
 }
 
 fn rate(text: &str) -> Result<f64, ApiError> {

@@ -7,7 +7,7 @@ use clap::Args;
 use super::steer::Running;
 use super::{Common, stdout};
 use crate::admin::{self, PipelineStatus, State, TopicRole};
-use crate::message::Time;
+use crate::message::{Time, jsonl};
 use crate::pipeline::{Held, Listing};
 use crate::text::{count_of, name_of, printable, roughly};
 
@@ -38,7 +38,7 @@ impl Status {
             if let Some(listing) = listing {
                 answer["messages"] = listing;
             }
-            return stdout::print(async |out| Ok(writeln!(out, "{answer}")?)).await;
+            return stdout::print(async |out| Ok(jsonl::write_value(&answer, out)?)).await;
         }
         let mut page = Page {
             now: status.now,

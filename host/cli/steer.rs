@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Common;
 use crate::admin::{Client, Reloaded, Skipped};
 use crate::pipeline::{ChangeKind, Retried};
-use crate::text::{count_of, name_of, printable};
+use crate::text::{count_of, name_of, printable, printable_json};
 
 /// A running host, for the commands that talk to one.
 #[derive(Args)]
@@ -73,7 +73,7 @@ impl OnPipeline {
         );
         let answer = client.post(&path, body).await?;
         if common.json {
-            println!("{answer}");
+            println!("{}", printable_json(&answer.to_string()));
         } else {
             let text = describe(serde_json::from_value(answer)?);
             println!("{}", printable(&format!("{}: {text}", self.pipeline)));
@@ -120,7 +120,7 @@ async fn reload(client: &Client, common: &Common) -> Result<()> {
     let answer = client.post(&["reload"], json!({})).await?;
     let Reloaded { changes } = serde_json::from_value(answer.clone())?;
     if common.json {
-        println!("{answer}");
+        println!("{}", printable_json(&answer.to_string()));
     } else if changes.is_empty() {
         println!("nothing has changed");
     } else {

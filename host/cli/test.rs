@@ -6,6 +6,7 @@ use clap::Args;
 use super::Common;
 use crate::config::Config;
 use crate::rehearsal::{Case, Stage};
+use crate::text::printable_json;
 
 /// Run sample messages through a pipeline, with no broker and on a virtual clock
 #[derive(Args)]
@@ -25,7 +26,7 @@ impl Test {
             let verdict = stage.run(case)?;
             failed += usize::from(!verdict.passed);
             if common.json {
-                println!("{}", serde_json::to_string(&verdict)?);
+                println!("{}", printable_json(&serde_json::to_string(&verdict)?));
             } else {
                 print!("{verdict}");
             }

@@ -72,12 +72,17 @@ impl Letters {
         Ok(listing)
     }
 
-    /// The newest first.
-    pub async fn newest(&self, filter: &Filter, limit: usize) -> Result<Vec<Letter>> {
+    /// The newest first. Letters may be large, so only the `preview` of each is kept.
+    pub async fn newest<T>(
+        &self,
+        filter: &Filter,
+        limit: usize,
+        preview: fn(&Letter) -> T,
+    ) -> Result<Vec<T>> {
         let (mut scan, mut newest) = (self.scan().await?, BTreeMap::new());
         while let Some(letter) = scan.next().await? {
             if filter.shows(&letter) {
-                newest.insert((letter.written(), letter.spot.clone()), letter);
+                newest.insert((letter.written(), letter.spot.clone()), preview(&letter));
             }
             if newest.len() > limit {
                 newest.pop_first();

@@ -50,7 +50,7 @@ pub struct LetterTopic {
 /// Those whose letters can be read back, by name.
 pub fn topics(plan: &Plan) -> Vec<LetterTopic> {
     let (group, mut topics) = (&plan.config.group, Vec::new());
-    for step in plan.recover.iter().filter(|step| step.restores()) {
+    if let Some(step) = plan.letter_step().map(|index| &plan.recover[index]) {
         for topic in &step.needed_topics {
             let name = plan.protocol.topic_name(topic);
             let progress = match plan.protocol {

@@ -20,6 +20,8 @@ use crate::pipeline::{Happening, Observer, Pipeline, Prepared};
 
 /// How often progress is told and the breaker is looked at, which is well within its first gap.
 const TICK: Duration = Duration::from_millis(50);
+/// Nobody can skip a replay's stuck letter, so the replay ends after this many tries.
+const STUCK_TRIES: u32 = 5;
 const STOPPED: &str = "it was told to stop";
 
 #[derive(Default)]
@@ -55,6 +57,8 @@ pub struct Summary {
 struct Failures {
     recovered: u64,
     last: String,
+    /// Why, once a letter has used up its tries.
+    stuck: Option<String>,
 }
 
 /// A replay under way.
@@ -171,6 +175,9 @@ impl Running<'_> {
             tokio::time::sleep(TICK).await;
             let count = |summary: &mut Summary| summary.count(&self.source, &self.failures);
             self.progress.send_modify(count);
+            if let Some(why) = self.failures.lock().expect("no holder panics").stuck.take() {
+                return why;
+            }
             if self.pipeline.breaker_is_open().await {
                 let last = &self.failures.lock().expect("no holder panics").last;
                 return format!("the breaker opened, and the last failure was {last}");
@@ -199,6 +206,15 @@ fn observer(failures: Arc<Mutex<Failures>>) -> Observer {
             Happening::Recovered => failures().recovered += 1,
             Happening::Retrying { failure, .. } | Happening::GivenUp { failure } => {
                 failures().last = format!("{}: {}", failure.kind, failure.reason);
+            }
+            Happening::Stuck {
+                plugin,
+                reason,
+                failures: STUCK_TRIES,
+                ..
+            } => {
+                let why = format!("a letter is stuck after {STUCK_TRIES} tries of `{plugin}`");
+                failures().stuck = Some(format!("{why}: {reason}"));
             }
             _ => {}
         }

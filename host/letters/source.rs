@@ -40,11 +40,10 @@ pub(super) struct Closed {
 
 impl LetterSource {
     pub fn new(feed: Feed, closer: Closer, plan: &Plan) -> Self {
-        let mut steps = plan.recover.iter();
         Self {
             feed,
             closer,
-            letter_step: steps.position(|step| step.restores() && !step.config.optional),
+            letter_step: plan.letter_step(),
             held: Arc::default(),
         }
     }

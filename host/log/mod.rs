@@ -3,12 +3,14 @@
 mod plain;
 mod storm;
 
-use std::io::{IsTerminal, stderr};
+use std::io::{self, IsTerminal, Write, stderr};
 
 use clap::ValueEnum;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::layer;
 use tracing_subscriber::prelude::*;
+
+use crate::text::printable_json;
 
 pub use storm::{Repeat, end_storms};
 
@@ -42,6 +44,7 @@ pub fn start(wanted: Targets, format: Format) {
         }
         Format::Json => {
             std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+            let lines = lines.with_writer(|| JsonStderr);
             lines.json().flatten_event(true).with_target(false).boxed()
         }
     };
@@ -49,4 +52,18 @@ pub fn start(wanted: Targets, format: Format) {
         .with(lines)
         .with(wanted)
         .init();
+}
+
+/// It is given a whole line at a time.
+struct JsonStderr;
+
+impl Write for JsonStderr {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        stderr().write_all(printable_json(&String::from_utf8_lossy(line)).as_bytes())?;
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        stderr().flush()
+    }
 }

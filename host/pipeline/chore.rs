@@ -85,7 +85,7 @@ async fn recover(
     };
     let plugin = &steps[step as usize];
     if let Err(reason) = publish_step(work, plugin, frame, failure).await {
-        if !plugin.config.optional || tries + 1 < OPTIONAL_TRIES {
+        if !work.plan.may_skip(step as usize) || tries + 1 < OPTIONAL_TRIES {
             let (due, cause) = work.stuck(frame, &plugin.name, &reason, tries, tally);
             return Some((due, cause, step, tries.saturating_add(1)));
         }

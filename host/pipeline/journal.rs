@@ -37,6 +37,8 @@ pub enum Happening<'a> {
     Stuck {
         plugin: &'a str,
         reason: &'a str,
+        /// How often in a row the plugin has failed on this message.
+        failures: u32,
         until: Time,
     },
     /// An optional recover step has failed too often.

@@ -69,6 +69,7 @@ impl Lines {
                 plugin,
                 reason,
                 until,
+                ..
             } => log_news!(ERROR, "stuck", (Some(plugin), None, reason), next_try = %until),
             SkippedStep { plugin, reason } => log_news!(
                 WARN,

@@ -22,6 +22,7 @@ pub struct Plan {
     pub handler: Arc<Plugin>,
     pub retry: Arc<Plugin>,
     pub recover: Vec<Arc<Plugin>>,
+    is_replay: bool,
 }
 
 /// Why plugins write to a topic.
@@ -85,6 +86,7 @@ impl Plan {
             handler: handler.into(),
             retry: retry.into(),
             recover: recover.into_iter().map(Arc::new).collect(),
+            is_replay: false,
         })
     }
 
@@ -106,7 +108,23 @@ impl Plan {
             handler: self.handler.clone(),
             retry: self.retry.clone(),
             recover: self.recover.clone(),
+            is_replay: true,
         }
+    }
+
+    /// The recover step whose letters are read back. Those of any other are copies, and an
+    /// optional step's may have gaps.
+    pub fn letter_step(&self) -> Option<usize> {
+        let steps = self.recover.iter().enumerate();
+        steps
+            .filter(|(_, step)| step.restores() && !step.needed_topics.is_empty())
+            .min_by_key(|(_, step)| step.config.optional)
+            .map(|(index, _)| index)
+    }
+
+    /// A replay closes the old letter, so it cannot do without the new one.
+    pub fn may_skip(&self, step: usize) -> bool {
+        self.recover[step].config.optional && !(self.is_replay && self.letter_step() == Some(step))
     }
 
     /// In the order that a message meets them.

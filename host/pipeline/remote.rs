@@ -7,6 +7,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
+use super::Plan;
 use super::driver::{Command, Driver};
 use super::inspect::{Listing, Snapshot};
 use super::logbook::ChangeKind;
@@ -43,6 +44,11 @@ impl Remote {
 
     pub async fn snapshot(&self) -> Option<Snapshot> {
         self.ask(Driver::snapshot).await
+    }
+
+    /// After a rollback, this is not the one that was loaded last.
+    pub async fn plan(&self) -> Option<Arc<Plan>> {
+        self.ask(|driver, _| driver.work.plan.clone()).await
     }
 
     /// What the broker last said. None if it has not said anything yet.

@@ -141,6 +141,7 @@ impl Work {
             Happening::Stuck {
                 plugin,
                 reason,
+                failures: tries.saturating_add(1),
                 until,
             },
         );

@@ -12,6 +12,7 @@ use super::choice::Choice;
 use super::{Common, Target, read_file};
 use crate::config;
 use crate::letters::{self, Summary};
+use crate::text::printable_json;
 
 const BAR: &str = "{bar:30} {pos}/{len}  {msg}  {elapsed}";
 
@@ -93,7 +94,7 @@ async fn draw(bar: &ProgressBar, mut updates: watch::Receiver<Summary>) {
 
 fn print(summary: &Summary, common: &Common) {
     if common.json {
-        return println!("{}", json!(summary));
+        return println!("{}", printable_json(&json!(summary).to_string()));
     }
     println!("{summary}");
     if let count @ 1.. = summary.ungrouped {

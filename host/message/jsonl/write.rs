@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
 use crate::message::Frame;
+use crate::text::printable_json;
 
 /// Writes one line that [`read`](super::read) accepts and that is safe to show in a terminal.
 pub fn write(frame: &Frame, out: &mut impl Write) -> io::Result<()> {
@@ -60,18 +61,6 @@ impl Formatter for ForTerminal {
         out: &mut W,
         text: &str,
     ) -> io::Result<()> {
-        let mut done = 0;
-        if text.bytes().any(|byte| byte > b'~') {
-            for (at, found) in text.char_indices().filter(|(_, c)| steers_terminal(*c)) {
-                write!(out, "{}\\u{:04x}", &text[done..at], u32::from(found))?;
-                done = at + found.len_utf8();
-            }
-        }
-        out.write_all(&text.as_bytes()[done..])
+        out.write_all(printable_json(text).as_bytes())
     }
-}
-
-/// JSON lets these stand unescaped: DEL, C1 controls, line separators and changes of direction.
-fn steers_terminal(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -89,7 +89,10 @@ impl Restore for DeadLetter {
         }
         let mut letter = pulsar::read(stored, source)?;
         // Java leaves an earlier topic and subscription in place, so a default name counts more.
-        if let Some(source) = named_for {
+        // Two groups can share that name, though, and a letter that Reprise wrote is certain.
+        if let Some(source) = named_for
+            && stored.header(headers::PLUGIN).is_none()
+        {
             letter.group = Some(group.clone());
             if !topics.contains(&letter.origin.topic) {
                 letter.origin.topic = source.into();
