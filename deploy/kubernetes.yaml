@@ -40,7 +40,7 @@ spec:
       labels:
         app.kubernetes.io/name: reprise
     spec:
-      # The longest `drain_timeout`, 30 s for a last commit to a slow broker, and 15 s to leave.
+      # The longest `drain_timeout`, and room for a slow broker to take the last commit and the leave.
       terminationGracePeriodSeconds: 70
       automountServiceAccountToken: false
       enableServiceLinks: false
