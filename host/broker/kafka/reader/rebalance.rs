@@ -1,0 +1,162 @@
+//! How a member takes partitions, hands them over, and leaves its group.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rdkafka::Offset;
+use rdkafka::consumer::{Consumer as _, RebalanceProtocol};
+use rdkafka::error::KafkaError;
+
+use super::Reader;
+use crate::broker::Event;
+use crate::broker::kafka::partitions::Tenure;
+use crate::broker::kafka::voice::{PartitionId, Rebalance};
+use crate::broker::kafka::{PATIENCE, offsets};
+
+impl Reader {
+    pub(super) async fn answer_rebalances(&mut self) -> Result<()> {
+        loop {
+            let rebalance = match self.rebalance.take() {
+                Some(unanswered) => unanswered,
+                None => {
+                    let Some(fresh) = self.consumer.context().next_rebalance() else {
+                        break;
+                    };
+                    self.partitions.hold_places();
+                    self.rebalance_began = Instant::now();
+                    fresh
+                }
+            };
+            let answered = match &rebalance {
+                Rebalance::Assign(ids) => self.assign(ids)?,
+                Rebalance::Revoke(ids) => self.revoke(ids).await?,
+            };
+            if !answered {
+                self.rebalance = Some(rebalance);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn assign(&mut self, ids: &[PartitionId]) -> Result<bool> {
+        let group = &self.commits.subscription.group;
+        let restored = match self.commits.restore(ids) {
+            Ok(restored) => restored,
+            Err(error) => {
+                self.consumer
+                    .context()
+                    .voice
+                    .warn(&format!("finding where group `{group}` stands: {error:#}"));
+                return Ok(false);
+            }
+        };
+        let list = self.partitions.add(restored)?;
+        match self.consumer.rebalance_protocol() {
+            RebalanceProtocol::Cooperative => self.consumer.incremental_assign(&list)?,
+            _ => self.consumer.assign(&list)?,
+        }
+        if !ids.is_empty() {
+            // A pause outlasts the assignment that it was made under.
+            self.consumer.resume(&list)?;
+            tracing::info!(group, partitions = ids.len(), "assigned");
+        }
+        Ok(true)
+    }
+
+    /// False while the pipeline is still draining.
+    async fn revoke(&mut self, ids: &[PartitionId]) -> Result<bool> {
+        let lost = self.consumer.assignment_lost();
+        let mut drained = true;
+        for (_, partition) in self
+            .partitions
+            .held
+            .iter_mut()
+            .filter(|(id, _)| ids.contains(id))
+        {
+            match partition.tenure {
+                Tenure::Resting { .. } => {}
+                Tenure::Reading(assignment) | Tenure::Draining { assignment, .. } if lost => {
+                    self.feed.send(Event::Lost(assignment));
+                }
+                Tenure::Reading(assignment) => {
+                    partition.tenure = Tenure::Draining {
+                        assignment,
+                        redelivers: false,
+                    };
+                    self.feed.send(Event::Revoking(assignment));
+                    drained = false;
+                }
+                Tenure::Draining { .. } => drained = false,
+            }
+        }
+        if !drained {
+            return Ok(false);
+        }
+        let group = self.commits.subscription.group.clone();
+        if lost {
+            tracing::warn!(
+                group,
+                partitions = ids.len(),
+                "lost an assignment, so messages may repeat"
+            );
+        } else if let Err(error) = self.hand_over(ids, self.rebalance_began).await {
+            tracing::warn!(group, "{error:#}");
+        } else {
+            tracing::info!(group, partitions = ids.len(), "revoked");
+        }
+        self.partitions.held.retain(|id, _| !ids.contains(id));
+        self.unassign(ids)?;
+        Ok(true)
+    }
+
+    pub(super) async fn hand_over(&mut self, ids: &[PartitionId], began: Instant) -> Result<()> {
+        if let Some(earlier) = self.committing.take() {
+            for (id, _) in earlier.await? {
+                self.partitions
+                    .held
+                    .entry(id)
+                    .and_modify(|it| it.committed = false);
+            }
+        }
+        let held = self
+            .partitions
+            .held
+            .iter()
+            .filter(|(id, _)| ids.contains(id));
+        self.commits
+            .hand_over(
+                held.map(|(id, it)| (id, &it.marks)).collect(),
+                began + self.time_to_end,
+            )
+            .await
+    }
+
+    fn unassign(&self, ids: &[PartitionId]) -> Result<(), KafkaError> {
+        match self.consumer.rebalance_protocol() {
+            RebalanceProtocol::Cooperative => self
+                .consumer
+                .incremental_unassign(&offsets::list(ids, Offset::Invalid)),
+            _ => self.consumer.unassign(),
+        }
+    }
+
+    pub(super) fn leave(mut self) {
+        let (closing, began) = (self.consumer.close_queue(), Instant::now());
+        while closing.is_ok() && !self.consumer.closed() && began.elapsed() < PATIENCE / 2 {
+            match self
+                .rebalance
+                .take()
+                .or_else(|| self.consumer.context().next_rebalance())
+            {
+                Some(Rebalance::Revoke(ids)) => drop(self.unassign(&ids)),
+                Some(Rebalance::Assign(_)) => drop(self.unassign(&[])),
+                None => drop(self.consumer.poll(Duration::from_millis(5))),
+            }
+        }
+        if !self.consumer.closed() {
+            // Dropping it would wait for the broker, perhaps for ever.
+            std::mem::forget(self.consumer.clone());
+        }
+    }
+}
