@@ -165,7 +165,7 @@ def test_no_secret_comes_out_in_an_error(reprise, pipeline, kafka, pulsar, web):
         {"handler": calling(web, "/") | {"ok_statuses": "hush-typed"}},
         {"handler": calling(web, "/") | {"include": ["hush-typed"]}},
         {"handler": calling(web, "/") | {"url": "ftp://me:hush-typed@a/?${SETTING}"}},
-        {"handler": calling(web, "/") | {"headers": {"a": "{hush-typed}"}}},
+        {"handler": calling(web, "/") | {"headers": {"a": ["hush-typed"]}}},
         {"handler": probe(sandbox={"http": [url(web, "/")]})},
         {"handler": probe(sandbox={"env": {"A": ["hush-typed"]}})},
         {"retry": fixed(1, "${file:secret}")},

@@ -51,7 +51,7 @@ pub(super) struct Seat {
 }
 
 /// Jobs that wait for a task. A task that goes straight on to the next finds its instance still in
-/// the processor's cache, which halves the cost of a call when there are thousands of instances.
+/// the processor's cache, which saves about a sixth when there are thousands of instances.
 #[derive(Clone, Default)]
 pub(super) struct Line(Arc<Mutex<VecDeque<Job>>>);
 

@@ -14,6 +14,8 @@ use super::{Kafka, settings};
 use crate::broker::{Receipt, Refused, Sink, Topic};
 use crate::message::{Record, Records};
 
+const SYSLOG_DEBUG: i32 = 7;
+
 /// An idempotent producer for one topic, and a thread that counts its delivery reports.
 pub struct KafkaSink {
     topic: native::Topic,
@@ -165,7 +167,8 @@ impl Shared {
     fn count_reports(&self, voice: &Voice) {
         loop {
             let event = self.reports.next_event(Duration::from_secs(1));
-            if let Some((_, line)) = event.as_ref().and_then(native::Event::log) {
+            // Debug lines quote properties.
+            if let Some((..SYSLOG_DEBUG, line)) = event.as_ref().and_then(native::Event::log) {
                 voice.warn(&line);
             }
             let mut state = self.state();

@@ -5,26 +5,41 @@
 //! there are two queues, and a partition that has had its turn moves to the one that is read next.
 
 use std::cell::Cell;
+use std::ffi::CStr;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tokio::sync::Notify;
 
 use super::Consumer;
-use super::native::{Message, Queue};
+use super::native::{self, Message, Queue};
 use super::voice::PartitionId;
+
+const FETCH_WAIT: &CStr = c"fetch.wait.max.ms";
 
 pub struct Turns {
     queues: [Queue; 2],
     round: Cell<usize>,
+    consumer: Arc<Consumer>,
+    /// As configured.
+    longest_wait_ms: usize,
+    wait_ms: usize,
+    /// When a turn last ended, and the usual time from one such end to the next.
+    pace: Cell<Option<(Instant, Duration)>>,
 }
 
 impl Turns {
     /// `wake` is notified when there is something to [`take`](Self::take).
     pub fn new(consumer: &Arc<Consumer>, wake: &Arc<Notify>) -> Self {
+        let longest_wait_ms = native::setting(&**consumer, FETCH_WAIT);
         Self {
             queues: [(); 2].map(|()| Queue::new(consumer.clone()).waking(wake.clone())),
             round: Cell::new(0),
+            consumer: consumer.clone(),
+            longest_wait_ms,
+            wait_ms: longest_wait_ms,
+            pace: Cell::new(None),
         }
     }
 
@@ -43,7 +58,25 @@ impl Turns {
 
     /// What is fetched of the partition from now on waits for the next round.
     pub fn end_turn(&self, (topic, partition): &PartitionId) -> Result<()> {
+        let longest = Duration::from_millis(self.longest_wait_ms as u64);
+        let usual =
+            |(last, usual): (Instant, Duration)| (3 * usual + last.elapsed().min(longest)) / 4;
+        let usual = self.pace.get().map_or(Duration::ZERO, usual);
+        self.pace.set(Some((Instant::now(), usual)));
         self.queue(1).collect(topic, *partition)
+    }
+
+    /// A fetch may be left with only idle partitions, and the broker would then hold it while the
+    /// others' turn comes. So behind a backlog it may hold one only as long as a chunk lasts.
+    pub fn fit_wait(&mut self) {
+        let Some((last, usual)) = self.pace.get() else {
+            return;
+        };
+        let wait_ms = usual.max(last.elapsed()).as_millis() as usize;
+        let wait_ms = wait_ms.max(1).min(self.longest_wait_ms);
+        if std::mem::replace(&mut self.wait_ms, wait_ms) != wait_ms {
+            native::change_setting(&*self.consumer, FETCH_WAIT, wait_ms);
+        }
     }
 
     /// The messages that have been fetched and not taken.

@@ -35,7 +35,9 @@ unsafe extern "C" fn rd_gz_decompress(
 }
 
 fn unpack(packed: &[u8]) -> Option<Vec<u8>> {
-    let mut unpacked = Vec::new();
+    // The trailer states the size. It may lie, so the reading is bounded as well.
+    let stated = u32::from_le_bytes(*packed.last_chunk()?) as usize;
+    let mut unpacked = (stated <= LARGEST_MESSAGE).then(|| Vec::with_capacity(stated))?;
     let mut reader = MultiGzDecoder::new(packed).take(LARGEST_MESSAGE as u64);
     reader.read_to_end(&mut unpacked).ok()?;
     let is_whole = reader.into_inner().read(&mut [0]).ok()? == 0;

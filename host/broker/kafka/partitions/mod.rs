@@ -28,7 +28,7 @@ pub struct Partitions {
     pub held: BTreeMap<PartitionId, Partition>,
     pub pauses: Pauses,
     consumer: Arc<Consumer>,
-    fetched: Turns,
+    pub fetched: Turns,
     fetches: Fetches,
     feed: Feed,
     /// How many messages to take at once, going by the size of the last ones.

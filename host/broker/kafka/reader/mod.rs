@@ -112,6 +112,7 @@ impl Reader {
             self.partitions.rewind()?;
         }
         self.partitions.pauses.wake_fetchers();
+        self.partitions.fetched.fit_wait();
         Ok(room && self.partitions.pull()?)
     }
 
