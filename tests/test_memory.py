@@ -12,13 +12,13 @@ import time
 import pytest
 from harness import Message, Pipeline, fixed, probe
 
-BACKLOGS = [int(it) for it in os.environ.get("BACKLOGS", "40000,200000").split(",")]
+BACKLOGS = [int(it) for it in os.environ.get("BACKLOGS", "100000,300000").split(",")]
 BUFFER_MIB = int(os.environ.get("BUFFER_MIB", "4"))
 PERCENTS = [0, 10, 100]
 # The source is filled with the same orders again and again.
 ORDERS = min(BACKLOGS[0], 1_000_000)
-# One run may fill the client's queue and the outputs' share of the buffer, and another not.
-NOISE_MIB = 16 + BUFFER_MIB / 4
+# One run may fill the client's two queues, and another not.
+NOISE_MIB = 32
 
 
 def order(n, broker):

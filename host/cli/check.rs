@@ -135,9 +135,9 @@ fn describe(plan: &Plan) -> Facts {
 }
 
 /// The buffer; chunks before and after it; outputs and recovery, with their copies in the producer;
-/// and the client's two fetch queues.
+/// and the client's two fetch queues, with what the allocator has yet to give back of them.
 fn message_memory(plan: &Plan) -> usize {
-    const CLIENT: usize = 32 << 20;
+    const CLIENT: usize = 48 << 20;
     plan.config.buffer + 2 * plan.read_ahead() + 6 * plan.unconfirmed_limit() + CLIENT
 }
 
