@@ -27,6 +27,8 @@ pub struct Turns {
     wait_ms: usize,
     /// When a turn last ended, and the usual time from one such end to the next.
     pace: Cell<Option<(Instant, Duration)>>,
+    /// If so, the time since then tells of the broker's pace, and not of the pipeline's.
+    ran_dry: Cell<bool>,
 }
 
 impl Turns {
@@ -40,6 +42,7 @@ impl Turns {
             longest_wait_ms,
             wait_ms: longest_wait_ms,
             pace: Cell::new(None),
+            ran_dry: Cell::new(false),
         }
     }
 
@@ -53,15 +56,20 @@ impl Turns {
         if self.queue(0).is_empty() {
             self.round.set(1 - self.round.get());
         }
-        self.queue(0).consume(most)
+        let messages = self.queue(0).consume(most);
+        self.ran_dry.update(|it| it || messages.is_empty());
+        messages
     }
 
     /// What is fetched of the partition from now on waits for the next round.
     pub fn end_turn(&self, (topic, partition): &PartitionId) -> Result<()> {
         let longest = Duration::from_millis(self.longest_wait_ms as u64);
-        let usual =
-            |(last, usual): (Instant, Duration)| (3 * usual + last.elapsed().min(longest)) / 4;
-        let usual = self.pace.get().map_or(Duration::ZERO, usual);
+        let usual = match self.pace.get() {
+            Some((last, usual)) if !self.ran_dry.take() => {
+                (3 * usual + last.elapsed().min(longest)) / 4
+            }
+            _ => Duration::ZERO,
+        };
         self.pace.set(Some((Instant::now(), usual)));
         self.queue(1).collect(topic, *partition)
     }

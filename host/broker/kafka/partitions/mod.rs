@@ -188,9 +188,6 @@ impl Partitions {
         for run in messages.chunk_by(Message::same_partition) {
             let id = (run[0].topic().into_owned(), run[0].partition());
             if let Some(partition) = self.held.get_mut(&id) {
-                if left > 0 {
-                    self.fetched.end_turn(&id)?;
-                }
                 let (consumer, feed) = (&*self.consumer, &self.feed);
                 bytes += Run {
                     id: &id,
@@ -199,6 +196,9 @@ impl Partitions {
                     feed,
                 }
                 .deliver(run)?;
+                if left > 0 || bytes >= self.feed.chunk_bytes() {
+                    self.fetched.end_turn(&id)?;
+                }
             }
         }
         self.fetches.note(&messages, bytes, left);
