@@ -92,13 +92,19 @@ def test_a_replay_takes_only_its_groups_letters_and_ungrouped_ones_when_asked(pi
     assert others.keys() == ["a", "b", "nameless"]
 
 
-def test_a_second_replay_is_refused_and_a_stopped_one_repeats_nothing(pipeline, broker, gate):
+def replay_held_at_the_gate(pipeline, broker, gate):
+    """Two of its three letters are closed, and `held` waits."""
     it = pipeline(broker, retry=fixed(200, retries="unlimited"), breaker=False)
     held = scripted("held", f"version bad permanent; {gate.step}")
     letters, _ = dead_lettered(it, Message("a"), held, Message("b"))
     it.settings["handler"] = gate.probe()
-    first = letters.spawn("replay")
-    wait_for_closed(letters, first, 2)
+    replay = letters.spawn("replay")
+    wait_for_closed(letters, replay, 2)
+    return letters, replay
+
+
+def test_a_second_replay_is_refused_and_a_stopped_one_repeats_nothing(pipeline, broker, gate):
+    letters, first = replay_held_at_the_gate(pipeline, broker, gate)
     assert f"a replay (process {first.process.pid} " in letters.refusal("replay")
     assert "has been at work" in letters.refusal("resolve", "--all")
 
@@ -111,12 +117,7 @@ def test_a_second_replay_is_refused_and_a_stopped_one_repeats_nothing(pipeline, 
 
 
 def test_a_crash_repeats_nothing_from_before_the_last_checkpoint(pipeline, broker, gate):
-    it = pipeline(broker, retry=fixed(200, retries="unlimited"), breaker=False)
-    held = scripted("held", f"version bad permanent; {gate.step}")
-    letters, _ = dead_lettered(it, Message("a"), held, Message("b"))
-    it.settings["handler"] = gate.probe()
-    first = letters.spawn("replay")
-    wait_for_closed(letters, first, 2)
+    letters, first = replay_held_at_the_gate(pipeline, broker, gate)
     first.kill()
     gate.open()
     assert called(letters.replay()) == ["held"]
