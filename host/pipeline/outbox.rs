@@ -116,7 +116,7 @@ impl Outbox {
             .objection(record)
     }
 
-    /// Connects ahead of the first record. A Kafka producer takes half a second to get its id.
+    /// Connects ahead of the first record, which would otherwise wait for that.
     pub fn warm_up(&self) {
         drop(self.send(Records::default(), Effort::Once));
     }
