@@ -164,6 +164,18 @@ def test_a_command_is_held_to_the_sandboxs_limits(commanding, scripted):
     assert outputs(it) == {"count": b"1"}
 
 
+def test_a_command_that_cannot_start_does_not_trap(commanding, tmp_path):
+    granted = tmp_path / "granted"
+    granted.mkdir()
+    it = commanding(command("shout.c"), sandbox={"files": [granted]})
+    it.start()
+    granted.rmdir()
+    it.produce(Message("a", "hello"))
+    it.wait_for_dead_letters(1)
+    kind, reason, _ = letters(it)["a"]
+    assert kind == "start" and str(granted) in reason
+
+
 def test_a_command_is_refused_as_any_other_hook(pipeline, kafka):
     it = pipeline(kafka, filters=[{"plugin": command("shout.c")}])
     assert "a WASI command can only be a handler" in it.refusal()

@@ -163,3 +163,18 @@ def test_an_interpolated_setting_is_scrubbed_from_failure_reasons(pipeline, kafk
     [letter] = it.dead_letters()
     assert letter.header(kafka.REASON_HEADER) == b"the password *** is wrong"
     assert "open-sesame" not in host.log
+
+
+def test_instances_that_cannot_start_are_an_outage(pipeline, kafka, tmp_path):
+    granted = tmp_path / "granted"
+    granted.mkdir()
+    handler, retry = probe(sandbox={"files": [granted]}), probe(retry="first 9 delay 1")
+    it = pipeline(kafka, output=True, handler=handler, retry=retry, breaker={"after": 2})
+    host = it.start()
+    granted.rmdir()
+    # The trap ends the instance that was made at load.
+    it.produce(scripted("a", "first 1 trap"))
+    host.wait_for(lambda: "breaker has opened" in host.log or it.dead_letters(), "an outcome")
+    granted.mkdir()
+    assert {call.kind for call in host.calls(hook="retry")[1:]} == {"start"}
+    assert keys(it.wait_for_outputs(1)) == ["a"]

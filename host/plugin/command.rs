@@ -10,11 +10,12 @@ use serde_json::{Map, Value};
 use wasmtime::Store;
 use wasmtime::component::InstancePre;
 use wasmtime_wasi::I32Exit;
-use wasmtime_wasi::p2::bindings::CommandPre;
+use wasmtime_wasi::p2::bindings::{self, CommandPre};
 use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
 
 use super::Plugin;
 use super::instance::guarded;
+use super::load::Unusable;
 use super::sandbox::{Exceeded, LARGEST_RESULT, Sandbox};
 use crate::message::{Failure, Frame, Headers, Origin, failure, kind};
 
@@ -85,10 +86,15 @@ impl Plugin {
                     wasi.env(name, value);
                 }
             })
-            .map_err(|error| failure(kind::TRAP, format!("{error:#}")))?;
+            .map_err(|error| Unusable::Failed(format!("{error:#}")))?;
+        let instance = guarded(&mut store, self.setup_time(), async |store| {
+            command.instantiate_async(store).await
+        })
+        .await
+        .map_err(|fault| Unusable::Failed(fault.reason))?;
         store.data_mut().gate.follow(frame.headers);
         let (status, last_words) = guarded(&mut store, timeout, async |store| {
-            let status = exit_status(command, store).await?;
+            let status = exit_status(&instance, store).await?;
             Ok((status, store.data().stderr.finish()))
         })
         .await?;
@@ -105,8 +111,10 @@ impl Plugin {
     }
 }
 
-async fn exit_status(command: &Command, store: &mut Store<Sandbox>) -> wasmtime::Result<i32> {
-    let instance = command.instantiate_async(&mut *store).await?;
+async fn exit_status(
+    instance: &bindings::Command,
+    store: &mut Store<Sandbox>,
+) -> wasmtime::Result<i32> {
     match instance.wasi_cli_run().call_run(store).await {
         Ok(result) => Ok(result.is_err().into()),
         Err(error) => error.downcast_ref().map(|&I32Exit(it)| it).ok_or(error),

@@ -17,6 +17,7 @@ use super::output::Log;
 use super::sandbox::Sandbox;
 use super::{Context, Hook, Plugin, Runtime};
 use crate::config::{self, Code};
+use crate::message::{Failure, failure, kind};
 use crate::text::{clip, printable};
 
 /// Setting up an instance may take this long, however short `sandbox.timeout` is.
@@ -33,6 +34,12 @@ pub(super) enum Unusable {
     Refused(setup::Invalid),
     #[error("it failed to start: {0}")]
     Failed(String),
+}
+
+impl From<Unusable> for Failure {
+    fn from(why: Unusable) -> Self {
+        failure(kind::START, why.to_string())
+    }
 }
 
 impl Plugin {
@@ -165,14 +172,17 @@ impl Plugin {
         Ok(store)
     }
 
+    pub(super) fn setup_time(&self) -> Duration {
+        self.config.sandbox.timeout.max(SETUP_TIME)
+    }
+
     pub(super) async fn instantiate(&self) -> Result<Instance, Unusable> {
         let linked = &self.code.linked;
         let mut store = self
             .store(|_| ())
             .map_err(|error| Unusable::Failed(format!("{error:#}")))?;
         let settings = serde_json::to_string(&self.config.settings).expect("JSON is JSON");
-        let timeout = self.config.sandbox.timeout.max(SETUP_TIME);
-        let prepared = guarded(&mut store, timeout, async |store| {
+        let prepared = guarded(&mut store, self.setup_time(), async |store| {
             let instance = linked.instantiate_async(&mut *store).await?;
             let Ok(export) = Export::find(self.setup.hook, linked, store, &instance) else {
                 return Ok(Err(Unusable::NoHook(self.setup.hook)));

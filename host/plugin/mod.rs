@@ -27,7 +27,7 @@ pub use restore::Restored;
 pub use runtime::Runtime;
 
 use crate::config::{self, Secrets};
-use crate::message::{Failure, Frame, failure, frame_of, kind};
+use crate::message::{Failure, Frame, frame_of};
 use crate::text::clip;
 use instance::{Export, Instance, guarded};
 use sandbox::Sandbox;
@@ -56,7 +56,8 @@ pub struct Context {
 
 /// One plugin with its settings, serving one hook. It makes instances as calls overlap.
 ///
-/// A call's error is a fault: a trap, a timeout or a lack of memory. It takes the instance with it.
+/// A call's error is a fault: a trap, a broken limit or a failure to start. It takes the instance
+/// with it.
 pub struct Plugin {
     pub name: String,
     /// What it does, in its own words.
@@ -199,9 +200,7 @@ impl Plugin {
             let mut instance = match idle {
                 Some(instance) => instance,
                 // Boxed, or every call's future would have room for it.
-                None => Box::pin(self.instantiate())
-                    .await
-                    .map_err(|why| failure(kind::TRAP, why.to_string()))?,
+                None => Box::pin(self.instantiate()).await?,
             };
             let Instance { store, export, .. } = &mut instance;
             store.data_mut().gate.follow(first.headers);
