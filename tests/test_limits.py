@@ -1,6 +1,7 @@
 """Each limit of docs/limits.md, kept and broken, under a cap on memory and processor time."""
 
 import os
+import resource
 
 import pytest
 from harness import Message, fixed, guest, keys, probe, scripted, wait_for
@@ -107,6 +108,17 @@ def test_the_size_of_a_plugins_file(check, tmp_path):
     check(text, 0)
     os.truncate(padded, 8192 * MIB)
     assert "larger than 256 MiB" in check(text, 1)
+
+
+def test_a_host_raises_its_limit_on_open_files(reprise):
+    reprise.configure(HANDLER)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard - 1, hard))
+    try:
+        host = reprise.start()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    assert resource.prlimit(host.process.pid, resource.RLIMIT_NOFILE) == (hard, hard)
 
 
 def test_the_length_and_nesting_of_a_json_line(reprise, kafka):

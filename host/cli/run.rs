@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use rustix::process::{Resource, getrlimit, setrlimit};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -31,6 +32,7 @@ impl Run {
             signal(SignalKind::interrupt())?,
         );
         let mut hangup = signal(SignalKind::hangup())?;
+        raise_file_limit();
         let mut watch = Watch::new(&common.config);
         let config = Config::load(&common.config)?;
         watch.include(&config);
@@ -91,5 +93,14 @@ impl Run {
             .iter()
             .for_each(|error| super::report(error, common));
         last.map_or(Ok(()), Err)
+    }
+}
+
+/// The soft limit is often 1,024, and each instance may hold a connection and its directories.
+fn raise_file_limit() {
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, limit) {
+        tracing::warn!(%error, "the limit on open files could not be raised");
     }
 }
