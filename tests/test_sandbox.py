@@ -1,5 +1,6 @@
 """Each limit and grant, with a message that keeps to it and one that breaks it."""
 
+import os
 import re
 from contextlib import closing
 
@@ -47,6 +48,20 @@ def test_breaking_a_limit_costs_that_message_alone(pipeline, kafka, kept, broken
     outputs = it.outputs()
     assert sorted(int(output.header("n")) for output in outputs) == [*range(100), *range(101, 200)]
     assert {output.header("probe-attempt") for output in outputs} == {b"1"}
+
+
+def test_waiting_and_computing_share_one_time_limit(outcomes):
+    found = outcomes({"timeout": "500ms"}, "sleep 400; busy 400", "busy 400; sleep 400")
+    assert found == ["failed: timeout"] * 2
+
+
+def test_time_yielded_to_other_calls_is_not_counted(pipeline, kafka):
+    count = 16 * len(os.sched_getaffinity(0))
+    handler = probe(sandbox={"timeout": "900ms"})
+    it = pipeline(kafka, handler=handler, concurrency=count, retry=fixed(1, 0))
+    # `busy` goes by the clock, so each call has a core for a small part of its second.
+    it.produce(*(scripted(f"k{n}", "busy 1000; sleep 5") for n in range(count)))
+    assert it.run().summary()["handled"] == count
 
 
 def test_a_result_too_large_for_the_host_costs_that_message_alone(outcomes):

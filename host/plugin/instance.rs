@@ -1,5 +1,4 @@
 use std::pin::pin;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use wasmtime::component::{self, InstancePre};
@@ -11,7 +10,6 @@ use super::bindings::{
 };
 use super::growth::Growth;
 use super::module::Panic;
-use super::runtime::TICK;
 use super::sandbox::{Exceeded, Sandbox};
 use crate::message::{Failure, failure, kind};
 
@@ -69,22 +67,12 @@ pub(super) async fn guarded<T>(
     timeout: Duration,
     call: impl AsyncFnOnce(&mut Store<Sandbox>) -> wasmtime::Result<T>,
 ) -> Result<T, Failure> {
-    store.data_mut().time_left = timeout;
+    store.data_mut().virtual_time_left = timeout;
     // Two, because the first tick may be about to come.
     store.set_epoch_deadline(2);
-    let yielded = store.data().yielded.clone();
-    let result = {
-        let mut call = pin!(call(store));
-        let mut patience = timeout;
-        loop {
-            // Ticks stop a guest that computes; this timer stops one that waits in a host call.
-            match tokio::time::timeout(patience, &mut call).await {
-                Ok(result) => break result,
-                Err(_) if yielded.load(Ordering::Relaxed) => patience = TICK,
-                Err(_) => break Err(Exceeded::Time.into()),
-            }
-        }
-    };
+    let deadline = store.data().deadline.clone();
+    let result = deadline.limit(timeout, pin!(call(store))).await;
+    let result = result.unwrap_or_else(|| Err(Exceeded::Time.into()));
     store.data().stdout.finish();
     let last_words = store.data().stderr.finish();
     result.map_err(|error| fault(&error, &last_words, timeout, store.data()))

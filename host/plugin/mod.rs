@@ -2,6 +2,7 @@
 
 mod bindings;
 mod command;
+mod deadline;
 mod growth;
 mod http;
 mod instance;

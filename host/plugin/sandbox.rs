@@ -1,5 +1,4 @@
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,6 +12,7 @@ use wasmtime_wasi::{
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::bindings::logging::{self, Level};
+use super::deadline::Deadline;
 use super::growth::Share;
 use super::http::Gate;
 use super::output::{Log, Stream};
@@ -58,10 +58,9 @@ pub(super) struct Sandbox {
     pub memory: usize,
     pub memory_limit: usize,
     pub share: Share,
-    /// What is left of the call's time on a core. Time spent queueing for one is not counted.
-    pub time_left: Duration,
-    /// Set while the guest has given up its core, though it could run.
-    pub yielded: Arc<AtomicBool>,
+    pub deadline: Deadline,
+    /// A virtual clock stands still while a guest computes, so there ticks are taken from this.
+    pub virtual_time_left: Duration,
 }
 
 impl Sandbox {
@@ -112,8 +111,8 @@ impl Sandbox {
             memory: 0,
             memory_limit: limits.memory,
             share: Share::default(),
-            time_left: Duration::ZERO,
-            yielded: Arc::default(),
+            deadline: Deadline::new(),
+            virtual_time_left: Duration::ZERO,
         };
         let mut store = Store::new(engine, sandbox);
         store.limiter(|sandbox| sandbox);
@@ -124,17 +123,16 @@ impl Sandbox {
 
     /// Lets other tasks have the core, so that a guest that spins holds up nothing else.
     fn tick(&mut self, clock: Clock) -> wasmtime::Result<UpdateDeadline> {
-        self.time_left = self.time_left.checked_sub(TICK).ok_or(Exceeded::Time)?;
         if clock.is_virtual() {
+            let left = self.virtual_time_left.checked_sub(TICK);
+            self.virtual_time_left = left.ok_or(Exceeded::Time)?;
             // Ticks come in real time, and must not change the order of a test's calls.
             return Ok(UpdateDeadline::Continue(1));
         }
-        let yielded = self.yielded.clone();
-        let pause = async move {
-            yielded.store(true, Ordering::Relaxed);
-            tokio::task::yield_now().await;
-            yielded.store(false, Ordering::Relaxed);
-        };
+        if self.deadline.has_passed() {
+            return Err(Exceeded::Time.into());
+        }
+        let pause = self.deadline.clone().yield_core();
         Ok(UpdateDeadline::YieldCustom(1, Box::pin(pause)))
     }
 
