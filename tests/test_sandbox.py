@@ -64,6 +64,12 @@ def test_time_yielded_to_other_calls_is_not_counted(pipeline, kafka):
     assert it.run().summary()["handled"] == count
 
 
+def test_work_that_no_tick_can_interrupt_is_bounded(outcomes):
+    kept = f"random {2**20}", f"write {2**14}", f"print {'x' * 100_000}"
+    broken = f"random {2**20 + 1}", f"write {2**14 + 1}"
+    assert outcomes({}, *kept, *broken) == ["ok"] * 3 + ["failed: trap"] * 2
+
+
 def test_a_result_too_large_for_the_host_costs_that_message_alone(outcomes):
     huge, next = outcomes({"memory": "512MiB"}, "huge 80000000", "")
     assert huge.startswith("failed: ") and next == "ok"

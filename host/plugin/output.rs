@@ -10,7 +10,7 @@ use bytes::Bytes;
 use tokio::io::AsyncWrite;
 use tracing::level_filters::LevelFilter;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
-use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
 use super::bindings::logging::Level;
 use crate::config::Secrets;
@@ -21,6 +21,8 @@ const LINES_PER_SECOND: u32 = 1000;
 const LONGEST_LINE: usize = 16 << 10;
 /// How much of a call's stderr is kept, to explain a trap.
 const LAST_WORDS: usize = 2 << 10;
+/// No tick can interrupt the host while it logs a write's lines.
+const LARGEST_WRITE: usize = 16 << 10;
 
 /// The log of one plugin, shared by its instances.
 pub(super) struct Log {
@@ -176,6 +178,9 @@ impl Pollable for Stream {
 
 impl OutputStream for Stream {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        if bytes.len() > LARGEST_WRITE {
+            return Err(StreamError::trap("it wrote more than `check-write` allows"));
+        }
         self.print(&bytes);
         Ok(())
     }
@@ -185,7 +190,7 @@ impl OutputStream for Stream {
     }
 
     fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(LONGEST_LINE)
+        Ok(LARGEST_WRITE)
     }
 }
 

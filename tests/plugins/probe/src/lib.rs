@@ -49,6 +49,7 @@
 //! | `get URL`, `post URL` | Calls it, posting the value. Fails unless 2xx; the body is the result |
 //! | `file PATH`, `env NAME` | Reads it as the result, or fails with kind `file` or `env` |
 //! | `huge BYTES` | Makes the result that many bytes |
+//! | `random BYTES`, `write BYTES` | Draws that many at once; writes them to stdout at once |
 //! | `done` | Ends the script, and leaves out the handler's copy |
 //!
 //! | Step | In | Does |

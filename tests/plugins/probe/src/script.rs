@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use reprise_sdk::{Failure, Message, Outputs, Result, Verdict, http, log, now_ms};
+use wasip2::cli::stdout::get_stdout;
 
 use crate::{Probe, faults};
 
@@ -137,6 +138,8 @@ impl<'a> Run<'a> {
             ["eprint", ref text @ ..] => eprintln!("{}", text.join(" ")),
             ["flood", lines] => self.act(&["flood", lines, "100"])?,
             ["flood", lines, size] => (0..number(lines)).for_each(|_| log::info(filler(size))),
+            ["random", size] => drop(wasip2::random::random::get_random_bytes(number(size))),
+            ["write", size] => drop(get_stdout().write(filler(size).as_bytes())),
             ["publish"] => self.publish(None),
             ["publish", topic] => self.publish(Some(topic)),
             _ => self.result = Some(self.fetch(words)?),
