@@ -126,7 +126,7 @@ fn describe(plan: &Plan) -> Facts {
         ),
     ));
     facts.push(("memory", format!(
-        "at most {} for messages, and {} for each handler instance: one a core, or up to {} while they wait",
+        "at most {} for messages, and {} for each handler instance: one a core, or up to {} if calls wait or take over 10ms",
         ByteSize(message_memory(plan) as u64),
         ByteSize(config.handler.sandbox.memory as u64),
         config.concurrency,
