@@ -164,6 +164,13 @@ def test_a_command_is_held_to_the_sandboxs_limits(commanding, scripted):
     assert outputs(it) == {"count": b"1"}
 
 
+def test_a_command_that_crashes_on_a_full_stdout_is_not_retried(commanding, scripted):
+    it = commanding(scripted, sandbox={"memory": "8MiB"})
+    it.produce(do("burst"))
+    it.run()
+    assert letters(it) == {"burst": ("output", "it wrote more than 8.0 MiB", "1")}
+
+
 def test_a_command_that_cannot_start_does_not_trap(commanding, tmp_path):
     granted = tmp_path / "granted"
     granted.mkdir()

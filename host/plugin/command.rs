@@ -93,20 +93,21 @@ impl Plugin {
         .await
         .map_err(|fault| Unusable::Failed(fault.reason))?;
         store.data_mut().gate.follow(frame.headers);
-        let (status, last_words) = guarded(&mut store, timeout, async |store| {
+        let ended = guarded(&mut store, timeout, async |store| {
             let status = exit_status(&instance, store).await?;
             Ok((status, store.data().stderr.finish()))
         })
-        .await?;
+        .await;
 
         let output = stdout.contents();
-        Ok(if output.len() > most {
+        // Before any fault, because a command may panic at a write that fails.
+        if output.len() > most {
             let reason = format!("it wrote more than {}", bytesize::ByteSize(most as u64));
-            Err(permanent(kind::OUTPUT, reason))
-        } else if status != 0 {
-            Err(explain(status, &last_words))
-        } else {
-            Ok(output)
+            return Ok(Err(permanent(kind::OUTPUT, reason)));
+        }
+        Ok(match ended? {
+            (0, _) => Ok(output),
+            (status, last_words) => Err(explain(status, &last_words)),
         })
     }
 }

@@ -23,6 +23,9 @@ int main(void) {
   } else if (!strcmp(action, "flood")) {
     while (fwrite(buffer, 1, sizeof buffer, stdout) == sizeof buffer) {
     }
+  } else if (!strcmp(action, "burst")) {
+    for (;;)
+      if (fwrite(buffer, 1, sizeof buffer, stdout) < sizeof buffer) abort();
   } else if (!strcmp(action, "spin")) {
     for (volatile unsigned turns = 0;; turns++) {
     }

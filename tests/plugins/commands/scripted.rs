@@ -19,6 +19,9 @@ fn main() {
             process::exit(header("STATUS").parse().unwrap());
         }
         "flood" => while io::stdout().write_all(&[0; 1 << 16]).is_ok() {},
+        "burst" => loop {
+            io::stdout().write_all(&[0; 1 << 16]).unwrap();
+        },
         "spin" => loop {
             black_box(());
         },
