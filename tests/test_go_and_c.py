@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import Message, Reply
+from harness import ROOT, Message, Reply
 from harness.projects import BUILD_PATIENCE, build_project, new_project, page_code
 
 
@@ -49,3 +49,14 @@ def test_the_go_pages_call_keeps_its_kind_when_it_is_wrapped(pipeline, kafka, we
     assert letter.header(kafka.KIND_HEADER) == b"http-402"
     assert letter.header(kafka.REASON_HEADER).decode() == f"charging: {web.url} answered 402"
     assert re.search("INFO.*charged bytes=7", host.log)
+
+
+def test_a_modules_request_has_a_limit_on_its_headers(pipeline, kafka, tmp_path):
+    project = new_project(tmp_path / "p", "c")
+    shutil.copy(ROOT / "tests/plugins/headers.c", project / "plugin.c")
+    it = pipeline(kafka, handler={"plugin": build_project(project)}, output=True)
+    # Nothing is granted, so a request that is fit to send is denied. The last fills a `HeaderMap`.
+    kinds = {"4096": b"http-denied", "4097": b"http-request", "24576": b"http-request"}
+    it.produce(*(Message(count) for count in kinds))
+    it.run()
+    assert {output.key.decode(): output.value for output in it.outputs()} == kinds

@@ -20,6 +20,9 @@ wasmtime::component::bindgen!({
 
 pub(super) use reprise::module::host::add_to_linker;
 
+/// As in `wasi:http`. A `HeaderMap` that is full panics at the headers that the host adds.
+const MOST_HEADERS: usize = 4096;
+
 /// A trap that the guest has explained.
 #[derive(Debug, thiserror::Error)]
 #[error("{reason}")]
@@ -87,6 +90,9 @@ fn request(
     let uri: Uri = url.parse().map_err(|_| "the URL is malformed")?;
     if !matches!(uri.scheme_str(), Some("http" | "https")) {
         return Err("the URL must begin with http:// or https://".into());
+    }
+    if headers.len() > MOST_HEADERS {
+        return Err(format!("the request has more than {MOST_HEADERS} headers"));
     }
     let length = (!body.is_empty() || !matches!(method, "GET" | "HEAD")).then_some(body.len());
     let mut builder = Request::builder().method(method).uri(uri);
