@@ -145,6 +145,26 @@ def test_only_a_granted_origin_can_be_called(outcomes, web):
         assert other.requests == []
 
 
+def test_what_the_host_holds_of_a_request_is_bounded(outcomes):
+    expected = {
+        "request 4096 4096 65000": "ok",
+        "request 4097 1 1": "failed: method",
+        "request 1 4097 1": "failed: authority",
+        "request 1 1 65536": "failed: path",
+        "body 65536": "ok",
+        "body 65537": "failed: trap",
+    }
+    assert outcomes({}, *expected) == [*expected.values()]
+
+
+def test_a_body_of_many_chunks_is_sent_whole(pipeline, kafka, web):
+    it = pipeline(kafka, handler=probe(sandbox={"http": [web.url]}))
+    value = bytes(range(256)) * 2000
+    it.produce(scripted("a", f"post {web.url}", value=value))
+    it.run()
+    assert [request.body for request in web.requests] == [value]
+
+
 def test_no_origin_is_granted_by_default(outcomes, web):
     [outcome] = outcomes({}, f"get {web.url}")
     assert outcome.startswith("failed: ")

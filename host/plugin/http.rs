@@ -17,6 +17,9 @@ use crate::config::Tls;
 use crate::message::{Headers, Trace};
 use crate::tls;
 
+/// The host holds two of these for each request, outside the guest's memory.
+const BODY_CHUNK: usize = 64 << 10;
+
 /// Carries requests that have passed the grants.
 pub trait Transport: Send + Sync {
     fn send(
@@ -128,6 +131,10 @@ impl WasiHttpHooks for Gate {
             };
             Ok((response?, Box::new(async { Ok(()) }) as Rest))
         })
+    }
+
+    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
+        BODY_CHUNK
     }
 }
 

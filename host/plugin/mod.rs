@@ -9,6 +9,7 @@ mod instance;
 mod load;
 mod module;
 mod output;
+mod request;
 mod restore;
 mod runtime;
 mod sandbox;

@@ -14,7 +14,7 @@ use super::bindings::logging;
 use super::command::{self, Command};
 use super::http::Transport;
 use super::sandbox::Sandbox;
-use super::{module, wrap};
+use super::{module, request, wrap};
 use crate::config::Code;
 use crate::message::Clock;
 
@@ -59,6 +59,7 @@ impl Runtime {
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+        request::add_to_linker(&mut linker)?;
         logging::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| sandbox)?;
         module::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| sandbox)?;
 

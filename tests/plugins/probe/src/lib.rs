@@ -50,6 +50,8 @@
 //! | `file PATH`, `env NAME` | Reads it as the result, or fails with kind `file` or `env` |
 //! | `huge BYTES` | Makes the result that many bytes |
 //! | `random BYTES`, `write BYTES` | Draws that many at once; writes them to stdout at once |
+//! | `request METHOD AUTHORITY PATH` | Builds a request with parts of those lengths, or fails |
+//! | `body BYTES` | Writes that many at once to a request that is never sent |
 //! | `done` | Ends the script, and leaves out the handler's copy |
 //!
 //! | Step | In | Does |
@@ -63,6 +65,7 @@
 //! the scripts. It gains `probe-id`, `probe-attempt`, `probe-time` and `probe-version`.
 
 mod faults;
+mod requests;
 mod script;
 
 use std::collections::HashMap;

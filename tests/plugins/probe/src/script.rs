@@ -5,7 +5,7 @@ use std::time::Duration;
 use reprise_sdk::{Failure, Message, Outputs, Result, Verdict, http, log, now_ms};
 use wasip2::cli::stdout::get_stdout;
 
-use crate::{Probe, faults};
+use crate::{Probe, faults, requests};
 
 const SCRIPT_HEADERS: [&str; 4] = [
     "probe-filter",
@@ -140,6 +140,10 @@ impl<'a> Run<'a> {
             ["flood", lines, size] => (0..number(lines)).for_each(|_| log::info(filler(size))),
             ["random", size] => drop(wasip2::random::random::get_random_bytes(number(size))),
             ["write", size] => drop(get_stdout().write(filler(size).as_bytes())),
+            ["request", method, authority, path] => {
+                requests::build(filler(method), &filler(authority), &filler(path))?;
+            }
+            ["body", size] => requests::write(filler(size).as_bytes()),
             ["publish"] => self.publish(None),
             ["publish", topic] => self.publish(Some(topic)),
             _ => self.result = Some(self.fetch(words)?),
