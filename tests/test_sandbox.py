@@ -70,6 +70,16 @@ def test_work_that_no_tick_can_interrupt_is_bounded(outcomes):
     assert outcomes({}, *kept, *broken) == ["ok"] * 3 + ["failed: trap"] * 2
 
 
+def test_a_slow_leak_of_handles_costs_no_message(pipeline, kafka, web):
+    # With a grant there are no batches, which would be run again after a trap.
+    handler = probe(sandbox={"http": [web.url]})
+    it = pipeline(kafka, handler=handler, concurrency=1, retry=fixed(1, 0))
+    it.produce(*(scripted(f"k{n}", "leak 100") for n in range(30)), scripted("all", "leak 1025"))
+    it.run()
+    [letter] = it.dead_letters()
+    assert letter.key == b"all" and b"limit of 1024 open" in letter.header(kafka.REASON_HEADER)
+
+
 def test_a_result_too_large_for_the_host_costs_that_message_alone(outcomes):
     huge, next = outcomes({"memory": "512MiB"}, "huge 80000000", "")
     assert huge.startswith("failed: ") and next == "ok"

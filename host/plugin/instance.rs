@@ -1,7 +1,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use wasmtime::component::{self, InstancePre};
+use wasmtime::component::{self, InstancePre, ResourceTableError};
 use wasmtime::{Store, WasmBacktrace};
 
 use super::Hook;
@@ -10,7 +10,7 @@ use super::bindings::{
 };
 use super::growth::Growth;
 use super::module::Panic;
-use super::sandbox::{Exceeded, Sandbox};
+use super::sandbox::{Exceeded, MOST_HANDLES, Sandbox};
 use crate::message::{Failure, failure, kind};
 
 /// The export that serves a plugin's hook.
@@ -110,6 +110,12 @@ fn fault(
         None if error.root_cause().to_string().contains("for hostcalls") => {
             (kind::TRAP, Exceeded::Result.to_string())
         }
+        None if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) => (
+            kind::TRAP,
+            format!(
+                "the plugin is over the limit of {MOST_HANDLES} open streams, files and requests"
+            ),
+        ),
         // A panic's message goes to stderr, and says more than the trap that follows it.
         None if !last_words.is_empty() => (
             kind::TRAP,

@@ -218,10 +218,8 @@ impl Plugin {
     }
 
     fn keep(&self, mut instance: Instance) {
-        if instance
-            .growth
-            .is_tolerable(instance.store.data().memory, self.config.sandbox.memory)
-        {
+        let (sandbox, limit) = (instance.store.data_mut(), self.config.sandbox.memory);
+        if instance.growth.is_tolerable(sandbox.memory, limit) && !sandbox.leaks_handles() {
             self.idle().push(instance);
         }
     }

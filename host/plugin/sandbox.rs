@@ -23,7 +23,7 @@ use crate::message::Clock;
 /// The most that one call may return, or pass to the host.
 pub(super) const LARGEST_RESULT: usize = 64 << 20;
 /// Open streams, requests and files. Each takes host memory, which the limiter does not see.
-const MOST_HANDLES: usize = 1024;
+pub(super) const MOST_HANDLES: usize = 1024;
 /// No tick can interrupt the host while it draws them.
 const MOST_RANDOM_BYTES: u64 = 1 << 20;
 
@@ -122,6 +122,11 @@ impl Sandbox {
         store.set_hostcall_fuel(LARGEST_RESULT);
         store.epoch_deadline_callback(move |mut store| store.data_mut().tick(clock));
         Ok(store)
+    }
+
+    /// If so, the limit would soon be charged to some message that had no part in it.
+    pub fn leaks_handles(&mut self) -> bool {
+        self.handles.iter_mut().count() > MOST_HANDLES / 2
     }
 
     /// Lets other tasks have the core, so that a guest that spins holds up nothing else.

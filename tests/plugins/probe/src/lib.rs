@@ -52,6 +52,7 @@
 //! | `random BYTES`, `write BYTES` | Draws that many at once; writes them to stdout at once |
 //! | `request METHOD AUTHORITY PATH` | Builds a request with parts of those lengths, or fails |
 //! | `body BYTES` | Writes that many at once to a request that is never sent |
+//! | `leak HANDLES` | Opens that many streams, and never closes them |
 //! | `done` | Ends the script, and leaves out the handler's copy |
 //!
 //! | Step | In | Does |

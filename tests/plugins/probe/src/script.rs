@@ -144,6 +144,7 @@ impl<'a> Run<'a> {
                 requests::build(filler(method), &filler(authority), &filler(path))?;
             }
             ["body", size] => requests::write(filler(size).as_bytes()),
+            ["leak", count] => (0..number(count)).for_each(|_| std::mem::forget(get_stdout())),
             ["publish"] => self.publish(None),
             ["publish", topic] => self.publish(Some(topic)),
             _ => self.result = Some(self.fetch(words)?),
