@@ -171,6 +171,18 @@ def test_a_command_that_crashes_on_a_full_stdout_is_not_retried(commanding, scri
     assert letters(it) == {"burst": ("output", "it wrote more than 8.0 MiB", "1")}
 
 
+def test_growth_past_a_modules_own_maximum_is_refused_and_not_counted(commanding, tmp_path):
+    file = tmp_path / "module.wasm"
+    source = """int main(void) {
+      for (int n = 0; n < 10; n++) if (__builtin_wasm_memory_grow(0, 64) != -1ul) return 1;
+    }"""
+    compiler = [*CLANG, f"-Wl,--max-memory={2**21}", "-x", "c", "-", "-o", file]
+    subprocess.run(compiler, input=source, text=True, check=True)
+    it = commanding(file, sandbox={"memory": "8MiB"})
+    it.produce(Message("a"))
+    assert it.run().summary()["handled"] == 1
+
+
 def test_a_command_that_cannot_start_does_not_trap(commanding, tmp_path):
     granted = tmp_path / "granted"
     granted.mkdir()

@@ -160,18 +160,20 @@ impl ResourceLimiter for Sandbox {
         &mut self,
         from: usize,
         to: usize,
-        _: Option<usize>,
+        maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        self.grow(to - from)
+        // Growth past the module's own maximum never happens, so it must not be counted.
+        Ok(maximum.is_none_or(|it| to <= it) && self.grow(to - from)?)
     }
 
     fn table_growing(
         &mut self,
         from: usize,
         to: usize,
-        _: Option<usize>,
+        maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        self.grow((to - from).saturating_mul(size_of::<usize>()))
+        let bytes = (to - from).saturating_mul(size_of::<usize>());
+        Ok(maximum.is_none_or(|it| to <= it) && self.grow(bytes)?)
     }
 
     /// Each memory reserves 4 GiB of addresses, which all plugins share.
