@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::io::Read;
 use std::path::Path;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -104,7 +104,8 @@ impl Runtime {
         };
         let digest = digest(&bytes);
         // Held while compiling, which uses every core anyway, so that nothing compiles twice.
-        let mut compiled = self.compiled.lock().expect("no holder panics");
+        // A panic in the compiler leaves the map whole, and must not fail later loads.
+        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = compiled.get(&digest).and_then(Weak::upgrade) {
             return Ok(known);
         }
