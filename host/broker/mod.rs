@@ -145,7 +145,7 @@ pub struct Refused {
     /// The records that are not known to be stored, by rising index.
     pub indices: Vec<usize>,
     /// Those of them that the topic will never take, which later ones may pass.
-    pub too_large: Vec<usize>,
+    pub rejected: Vec<(usize, Objection)>,
     /// Nothing else was refused, and the sink has not given up.
     pub goes_on: bool,
     pub reason: String,
@@ -155,7 +155,7 @@ impl Refused {
     pub fn new(indices: Vec<usize>, reason: impl ToString) -> Self {
         Self {
             indices,
-            too_large: Vec::new(),
+            rejected: Vec::new(),
             goes_on: false,
             reason: reason.to_string(),
         }
@@ -201,12 +201,16 @@ pub enum Objection {
     TooLarge { size: usize, limit: usize },
     #[error("the broker finds it too large")]
     FoundTooLarge,
+    #[error("the broker finds it invalid, as a compacted topic does one without a key")]
+    FoundInvalid,
     #[error("it has no key, and the topic is compacted")]
     NeedsKey,
 }
 
 #[derive(Clone, Debug)]
 pub struct NewTopic {
+    /// A topic whose messages it takes over, and must keep as safely.
+    pub like: String,
     pub partitions: u32,
     pub max_record: usize,
     /// The group that it is made for. Pulsar keeps only what a subscription has yet to read.

@@ -104,6 +104,7 @@ impl Log {
     async fn open(letters: &Letters, topic: &LetterTopic, state: State) -> Result<Self> {
         let (broker, name) = (letters.broker().clone(), &topic.progress);
         let wanted = NewTopic {
+            like: topic.name.clone(),
             partitions: 1,
             max_record: LARGEST_ENTRY,
             group: letters.plan.config.group.clone(),

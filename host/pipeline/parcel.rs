@@ -51,8 +51,8 @@ impl Parcel {
     /// Keeps what is to be sent again.
     pub fn heed(&mut self, refused: &Refused) {
         self.sift(refused.indices.iter().copied(), |index| {
-            let is_too_large = refused.too_large.binary_search(&index).is_ok();
-            is_too_large.then_some(Objection::FoundTooLarge)
+            let place = refused.rejected.binary_search_by_key(&index, |it| it.0);
+            place.ok().map(|place| refused.rejected[place].1)
         });
     }
 

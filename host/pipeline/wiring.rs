@@ -195,7 +195,7 @@ fn new_topic(plan: &Plan, sources: &[(String, Topic)], topic: &str, purpose: Pur
             facts.partitions,
         )
     };
-    let (_, model) = sources
+    let (like, model) = sources
         .iter()
         .max_by_key(likeness)
         .expect("a pipeline has a source");
@@ -205,6 +205,7 @@ fn new_topic(plan: &Plan, sources: &[(String, Topic)], topic: &str, purpose: Pur
         .max()
         .unwrap_or(0);
     NewTopic {
+        like: like.clone(),
         partitions: model.partitions,
         max_record: largest + HEADROOM,
         group: plan.config.group.clone(),

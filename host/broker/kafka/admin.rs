@@ -114,11 +114,12 @@ impl Admin {
         .await?
     }
 
-    /// Does nothing if the topic exists.
+    /// It gets as many replicas as the topic `like`. Does nothing if it exists.
     pub async fn create(
         &self,
         topic: &str,
         partitions: u32,
+        like: &str,
         config: &[(&str, &str)],
     ) -> Result<()> {
         let exists = self.describe(topic).await?.is_some();
@@ -126,7 +127,7 @@ impl Admin {
         if exists {
             return Ok(());
         }
-        let replicas = TopicReplication::Fixed(BROKERS_DEFAULT);
+        let replicas = TopicReplication::Fixed(self.replicas(like).await?);
         let mut wanted = NewTopic::new(topic, partitions.max(1).try_into()?, replicas);
         wanted.config = config.to_vec();
         let result = self
@@ -148,6 +149,17 @@ impl Admin {
         tokio::time::timeout(PATIENCE, known)
             .await
             .context("the new topic did not appear")
+    }
+
+    /// The broker's default is never below one, and may be safer.
+    async fn replicas(&self, topic: &str) -> Result<i32> {
+        let (client, topic) = (self.client.clone(), topic.to_owned());
+        let ask = move || client.inner().fetch_metadata(Some(&topic), PATIENCE);
+        let metadata = tokio::task::spawn_blocking(ask).await??;
+        let partitions = metadata.topics().iter().flat_map(|it| it.partitions());
+        // A partition that is being moved lists its old replicas and its new ones.
+        let fewest = partitions.map(|it| it.replicas().len() as i32).min();
+        Ok(fewest.filter(|&it| it > 1).unwrap_or(BROKERS_DEFAULT))
     }
 
     fn provided(&self) -> MutexGuard<'_, HashSet<String>> {

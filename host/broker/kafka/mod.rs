@@ -19,7 +19,8 @@ mod tail;
 mod turns;
 mod voice;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -37,13 +38,18 @@ use voice::{Member, Voice};
 /// How long to wait for the answer to any one question.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
 type Consumer = BaseConsumer<Member>;
+/// The size of batch to try next, for each topic that has refused one within its stated limit.
+type BatchLimits = Arc<Mutex<HashMap<String, usize>>>;
 
 pub struct Kafka {
     config: config::Kafka,
     voice: Voice,
     admin: Admin,
     cluster: Option<Cluster>,
+    batch_limits: BatchLimits,
 }
 
 impl Kafka {
@@ -107,6 +113,7 @@ impl Kafka {
                 voice,
                 admin,
                 cluster,
+                batch_limits: BatchLimits::default(),
             }))
         })
         .await?
@@ -119,10 +126,16 @@ impl Kafka {
             .map_err(settings::refusal)
     }
 
-    async fn create(&self, topic: &str, partitions: u32, config: &[(&str, &str)]) -> Result<()> {
+    async fn create(
+        &self,
+        topic: &str,
+        partitions: u32,
+        like: &str,
+        config: &[(&str, &str)],
+    ) -> Result<()> {
         match &self.cluster {
             Some(cluster) => cluster.create(topic),
-            None => self.admin.create(topic, partitions, config).await,
+            None => self.admin.create(topic, partitions, like, config).await,
         }
     }
 }
@@ -145,10 +158,20 @@ impl Broker for Arc<Kafka> {
             ("cleanup.policy", "delete"),
             ("max.message.bytes", &largest),
         ];
-        if wanted.purpose == Purpose::DeadLetters {
-            config.extend([("retention.ms", "-1"), ("retention.bytes", "-1")]);
+        let retention_ms;
+        match wanted.purpose {
+            Purpose::DeadLetters => config.push(("retention.ms", "-1")),
+            // A copy stands in for its message, through a stop of any length that the source allows.
+            Purpose::Retries => {
+                let source = self.describe(&wanted.like).await?;
+                let kept = source.and_then(|it| it.retention).unwrap_or(Duration::MAX);
+                retention_ms = kept.clamp(7 * DAY, 30 * DAY).as_millis().to_string();
+                config.push(("retention.ms", &retention_ms));
+            }
         }
-        self.create(topic, wanted.partitions, &config).await
+        config.push(("retention.bytes", "-1"));
+        self.create(topic, wanted.partitions, &wanted.like, &config)
+            .await
     }
 
     async fn subscribe(&self, subscription: Subscription, feed: Feed) -> Result<Box<dyn Source>> {

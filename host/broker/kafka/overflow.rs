@@ -26,8 +26,9 @@ pub async fn write(
     all: &[(&PartitionId, &Marks)],
 ) -> Result<Vec<Pointer>> {
     let topic = topic(group);
+    let ((source, _), _) = all[0];
     kafka
-        .create(&topic, 1, &[("cleanup.policy", "compact")])
+        .create(&topic, 1, source, &[("cleanup.policy", "compact")])
         .await?;
     let settings = settings::producer(&kafka.config, PIECE);
     let producer: FutureProducer<_> = settings.create_with_context(kafka.voice.clone())?;

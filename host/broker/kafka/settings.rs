@@ -53,11 +53,16 @@ pub fn producer(broker: &Kafka, max_record: usize) -> ClientConfig {
     let batch = max_record
         .clamp(1, wanted.unwrap_or(BATCH_BYTES).max(1))
         .to_string();
-    let defaults = [
+    let mut defaults = vec![
         ("partitioner", "murmur2_random"),
         // A topic's existence is checked first, so one that is missing has been deleted.
         ("topic.metadata.propagation.max.ms", "5000"),
     ];
+    // A broker that has not met the producer takes any sequence number as its first, so a second
+    // request could overtake one that was refused. It serves a connection's requests in turn anyway.
+    if !broker.properties.contains_key("max.in.flight") {
+        defaults.push(("max.in.flight.requests.per.connection", "1"));
+    }
     let fixed = [
         ("enable.idempotence", "true"),
         // Stops at a batch that fails for good, so that nothing overtakes it.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use super::batch;
-use crate::broker::Refused;
+use crate::broker::{Objection, Refused};
 use crate::message::{KeyHash, Record, Records};
 
 /// The records of one `send` that go to one partition.
@@ -88,8 +88,8 @@ impl Flight {
         for &(parcel, index) in &self.too_large {
             outcomes[parcel]
                 .get_or_insert_with(refused)
-                .too_large
-                .push(index);
+                .rejected
+                .push((index, Objection::FoundTooLarge));
         }
         for (parcel, refused) in self.parcels.into_iter().zip(outcomes) {
             // The sender may have stopped caring.

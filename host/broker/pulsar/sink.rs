@@ -136,7 +136,7 @@ async fn receipt(
                     (all.goes_on, all.reason) = (false, refused.reason);
                 }
                 all.indices.extend(refused.indices);
-                all.too_large.extend(refused.too_large);
+                all.rejected.extend(refused.rejected);
             }
             (refused, None) => all = refused,
         }
@@ -144,7 +144,7 @@ async fn receipt(
     all.map_or(Ok(()), |mut refused| {
         refused.indices.sort_unstable();
         refused.indices.dedup();
-        refused.too_large.sort_unstable();
+        refused.rejected.sort_unstable_by_key(|(index, _)| *index);
         Err(refused)
     })
 }

@@ -29,7 +29,7 @@ impl Fetches {
             fetch_bytes: native::setting(&*consumer, FETCH_BYTES),
             queued_messages: native::setting(&*consumer, QUEUED_MESSAGES),
         };
-        let queued_kbytes = native::setting(&*consumer, c"queued.max.messages.kbytes");
+        let queued_kbytes: usize = native::setting(&*consumer, c"queued.max.messages.kbytes");
         let sizing = Sizing::new(most, queued_kbytes << 10);
         let fetches = Self { consumer, sizing };
         fetches.apply(fetches.sizing.limits);

@@ -1,12 +1,13 @@
 //! The numeric settings of a client that is running.
 
 use std::ffi::{CStr, CString};
+use std::str::FromStr;
 
 use rdkafka::types::RDKafkaConfRes::RD_KAFKA_CONF_OK;
 
 use super::{Handle, c};
 
-pub fn setting(client: &dyn Handle, name: &CStr) -> usize {
+pub fn setting<T: FromStr>(client: &dyn Handle, name: &CStr) -> T {
     let mut text = [0_u8; 32];
     let mut size = text.len();
     // SAFETY: the client owns its configuration, and the call writes at most `size` bytes.

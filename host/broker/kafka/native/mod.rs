@@ -1,6 +1,7 @@
 //! librdkafka's batch calls, which the `rdkafka` crate does not wrap. They halve the cost of a
 //! message. All of the host's `unsafe` is here.
 
+mod event;
 mod gzip;
 mod live;
 mod message;
@@ -19,9 +20,10 @@ use rdkafka::config::NativeClientConfig;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
 
+pub use event::Event;
 pub use live::{change_setting, setting};
 pub use message::Message;
-pub use queue::{Event, Queue, commit};
+pub use queue::{Queue, commit};
 pub use topic::Topic;
 
 const OK: RDKafkaRespErr = RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR;

@@ -1,4 +1,3 @@
-use std::borrow::Cow;
 use std::ffi::{CString, c_int, c_void};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
@@ -9,7 +8,7 @@ use rdkafka::TopicPartitionList;
 use rdkafka::types::RDKafkaErrorCode;
 use tokio::sync::Notify;
 
-use super::{Handle, Message, OK, c, error_of, text};
+use super::{Event, Handle, Message, OK, c};
 
 pub struct Queue {
     native: *mut c::rd_kafka_queue_t,
@@ -162,42 +161,4 @@ pub fn commit(
         own.filter(|&own| own != OK).unwrap_or(overall).into()
     };
     offsets.elements().iter().map(result).collect()
-}
-
-pub struct Event<'a> {
-    native: NonNull<c::rd_kafka_event_t>,
-    _queue: &'a Queue,
-}
-
-impl Event<'_> {
-    /// If it is a log line: its syslog level and its text.
-    pub fn log(&self) -> Option<(i32, Cow<'_, str>)> {
-        let (mut facility, mut line, mut level) = (ptr::null(), ptr::null(), 0);
-        // SAFETY: the call checks the event's type, and its strings live as long as the event.
-        unsafe {
-            let found =
-                c::rd_kafka_event_log(self.native.as_ptr(), &mut facility, &mut line, &mut level);
-            (found == 0).then(|| (level, text(line)))
-        }
-    }
-
-    /// If it is a delivery report: the tag of each message, and its error.
-    pub fn deliveries(&self) -> impl Iterator<Item = (usize, Option<RDKafkaErrorCode>)> {
-        // SAFETY: the event is alive.
-        let is_report =
-            unsafe { c::rd_kafka_event_type(self.native.as_ptr()) } == c::RD_KAFKA_EVENT_DR;
-        std::iter::from_fn(move || {
-            // SAFETY: a report's messages live as long as the event.
-            let next = || unsafe { c::rd_kafka_event_message_next(self.native.as_ptr()).as_ref() };
-            let message = is_report.then(next)??;
-            Some((message._private.addr(), error_of(message.err)))
-        })
-    }
-}
-
-impl Drop for Event<'_> {
-    fn drop(&mut self) {
-        // SAFETY: this is the event's last use.
-        unsafe { c::rd_kafka_event_destroy(self.native.as_ptr()) }
-    }
 }

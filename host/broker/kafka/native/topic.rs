@@ -32,11 +32,11 @@ impl Topic {
         Ok(Self { native, owner })
     }
 
-    /// Queues the keys and values of tagged records, and returns those that were refused.
+    /// Queues the keys and values of tagged records. Gives their number, and those that were refused.
     pub fn produce_plain<'a>(
         &self,
         records: impl Iterator<Item = (usize, Record<'a>)>,
-    ) -> Vec<(usize, RDKafkaErrorCode)> {
+    ) -> (usize, Vec<(usize, RDKafkaErrorCode)>) {
         let message = |(tag, record): (usize, Record)| {
             let ((key, key_len), (payload, len)) = (raw(record.key), raw(record.value));
             let _private = ptr::without_provenance_mut(tag);
@@ -53,7 +53,8 @@ impl Topic {
                 _private,
             }
         };
-        let mut messages: Vec<_> = records.map(message).collect();
+        let mut messages = Vec::with_capacity(records.size_hint().1.unwrap_or(0));
+        messages.extend(records.map(message));
         let (list, count) = (messages.as_mut_ptr(), messages.len() as c_int);
         // SAFETY: the topic and the records outlive the call, which only reads their bytes.
         let queued = unsafe {
@@ -66,10 +67,13 @@ impl Topic {
             )
         };
         if queued == count {
-            return Vec::new();
+            return (messages.len(), Vec::new());
         }
         let refusal = |it: &c::rd_kafka_message_t| Some((it._private.addr(), error_of(it.err)?));
-        messages.iter().filter_map(refusal).collect()
+        (
+            messages.len(),
+            messages.iter().filter_map(refusal).collect(),
+        )
     }
 
     /// Queues one record, with its headers, partition and timestamp.
