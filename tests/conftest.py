@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
-from harness import Gate, Kafka, Pipeline, Pulsar, Reprise, Server, Web, servers
+from harness import Gate, Kafka, KafkaRelay, Pipeline, Pulsar, Reprise, Server, Web, servers
 
 
 def pytest_configure(config):
@@ -68,6 +68,12 @@ def own_server():
             return server
 
         yield start
+
+
+@pytest.fixture
+def relay(kafka):
+    with closing(KafkaRelay(kafka.address)) as front:
+        yield front
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 from .cases import SERVICE, Rehearsal
 from .gate import Gate
 from .kafka import Kafka
+from .kafka_relay import KafkaRelay
 from .message import Message, keys, scripted, unique
 from .pipeline import Pipeline, fixed, guest, probe, probe_build
 from .proxy import Proxy
@@ -20,6 +21,7 @@ __all__ = [
     "Gate",
     "Host",
     "Kafka",
+    "KafkaRelay",
     "Message",
     "Pipeline",
     "Proxy",

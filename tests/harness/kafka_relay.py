@@ -1,0 +1,74 @@
+"""Stands in front of a Kafka broker on loopback, and holds or changes what passes."""
+
+import socket
+import threading
+from contextlib import suppress
+from enum import IntEnum
+from functools import partial
+
+from .referrer import relay
+
+
+class Api(IntEnum):
+    PRODUCE = 0
+    METADATA = 3
+    FIND_COORDINATOR = 10
+
+
+class KafkaRelay:
+    """`requests` and `replies` hold, by API, a function that edits each frame.
+
+    While one waits, so does all that follows on its connection. The relay names itself in place of
+    the broker, so each test can have its own in front of the shared one.
+    """
+
+    def __init__(self, broker):
+        self.broker_port = int(broker.rpartition(":")[2])
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self.listener.getsockname()[1]
+        self.address = f"127.0.0.1:{self.port}"
+        self.requests, self.replies = {}, {}
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def close(self):
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self.listener.close()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                client, _ = self.listener.accept()
+                broker = socket.create_connection(("127.0.0.1", self.broker_port))
+                # A reply has only its request's correlation id to say what it is.
+                apis = {}
+                up = client, broker, partial(self._request, apis)
+                for way in up, (broker, client, partial(self._reply, apis)):
+                    way[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+                    threading.Thread(target=relay, args=way, daemon=True).start()
+
+    def _request(self, apis, frame):
+        api = apis[frame[4:8]] = int.from_bytes(frame[:2])
+        return self.requests.get(api, bytes)(frame)
+
+    def _reply(self, apis, frame):
+        api = apis.pop(frame[:4])
+        if api in (Api.METADATA, Api.FIND_COORDINATOR):
+            frame = frame.replace(endpoint(self.broker_port), endpoint(self.port))
+        return self.replies.get(api, bytes)(frame)
+
+
+def endpoint(port):
+    return b"127.0.0.1" + port.to_bytes(4)
+
+
+class Once:
+    """Edits only the first frame that `when` accepts. `began` is set as it comes."""
+
+    def __init__(self, edit, when=lambda frame: True):
+        self.edit, self.when, self.began = edit, when, threading.Event()
+
+    def __call__(self, frame):
+        if self.began.is_set() or not self.when(frame):
+            return frame
+        self.began.set()
+        return self.edit(frame)
