@@ -1,6 +1,8 @@
 """Stands in front of a Kafka broker on loopback, and holds or changes what passes."""
 
+import re
 import socket
+import struct
 import threading
 from contextlib import suppress
 from enum import IntEnum
@@ -8,11 +10,16 @@ from functools import partial
 
 from .referrer import relay
 
+LEADER_NOT_AVAILABLE = 5
+
 
 class Api(IntEnum):
     PRODUCE = 0
     METADATA = 3
+    OFFSET_COMMIT = 8
     FIND_COORDINATOR = 10
+    SYNC_GROUP = 14
+    CONSUMER_GROUP_HEARTBEAT = 68
 
 
 class KafkaRelay:
@@ -33,6 +40,20 @@ class KafkaRelay:
     def close(self):
         self.listener.shutdown(socket.SHUT_RDWR)
         self.listener.close()
+
+    def hide_leader(self, topic, partition):
+        """Until `show_leaders`, Metadata says that the partition has none."""
+
+        def edit(frame):
+            if (at := partition_entry(frame, topic, partition)) is None:
+                return frame
+            entry = struct.pack(">hii", LEADER_NOT_AVAILABLE, partition, -1)
+            return overwrite(frame, at, entry)
+
+        self.replies[Api.METADATA] = edit
+
+    def show_leaders(self):
+        del self.replies[Api.METADATA]
 
     def _accept(self):
         with suppress(OSError):
@@ -59,6 +80,18 @@ class KafkaRelay:
 
 def endpoint(port):
     return b"127.0.0.1" + port.to_bytes(4)
+
+
+def overwrite(frame, at, data):
+    return frame[:at] + data + frame[at + len(data) :]
+
+
+def partition_entry(metadata, topic, partition):
+    """Where a Metadata reply has its error, index, leader and epoch. For one replica, on node 1."""
+    name = metadata.find(bytes([len(topic) + 1]) + topic.encode())
+    entry = re.compile(re.escape(struct.pack(">hiii", 0, partition, 1, 0)))
+    found = name >= 0 and entry.search(metadata, name)
+    return found.start() if found else None
 
 
 class Once:

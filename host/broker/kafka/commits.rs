@@ -1,22 +1,18 @@
-//! Writes marks to the group's commits, and reads them back.
+//! Writes marks to the group's commits.
 
-use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::types::RDKafkaErrorCode;
 
 use super::marks::{Marks, Pointer};
-use super::offsets::{self, Place};
-use super::partitions::report_loss;
 use super::voice::PartitionId;
-use super::{Consumer, Kafka, PATIENCE, native, overflow};
+use super::{Consumer, Kafka, PATIENCE, native, offsets, overflow};
 use crate::broker::Subscription;
-use crate::config::Start;
 
 /// The broker's default `offset.metadata.max.bytes`.
 const METADATA_LIMIT: usize = 4096;
@@ -27,8 +23,6 @@ pub struct Commits {
     kafka: Arc<Kafka>,
     consumer: Arc<Consumer>,
     pub subscription: Subscription,
-    /// Where `start = "latest"` means: the ends when the pipeline started, not when it was assigned.
-    latest: HashMap<PartitionId, u64>,
     metadata_limit: AtomicUsize,
 }
 
@@ -36,87 +30,31 @@ pub struct Commits {
 pub type Failed = (PartitionId, RDKafkaErrorCode);
 
 impl Commits {
-    /// Blocks.
-    pub fn new(
-        kafka: Arc<Kafka>,
-        consumer: Arc<Consumer>,
-        subscription: Subscription,
-    ) -> Result<Self> {
-        let mut latest = HashMap::new();
-        for (topic, _) in subscription
-            .topics
-            .iter()
-            .filter(|(_, start)| *start == Start::Latest)
-        {
-            let ids = offsets::partitions(&consumer, topic)?;
-            let ends = offsets::logs(&consumer, &ids)?
-                .into_iter()
-                .map(|log| log.end);
-            latest.extend(ids.into_iter().zip(ends));
-        }
-        let metadata_limit = AtomicUsize::new(METADATA_LIMIT);
-        Ok(Self {
+    pub fn new(kafka: Arc<Kafka>, consumer: Arc<Consumer>, subscription: Subscription) -> Self {
+        Self {
             kafka,
             consumer,
             subscription,
-            latest,
-            metadata_limit,
-        })
+            metadata_limit: AtomicUsize::new(METADATA_LIMIT),
+        }
     }
 
-    /// Blocks. Where newly assigned partitions begin. A group's first place is committed first.
-    pub fn restore(&self, ids: &[PartitionId]) -> Result<Vec<(PartitionId, Marks)>> {
-        let mut places = offsets::places_to_resume(&self.consumer, ids)?;
-        if places.iter().any(|place| place.committed.is_none()) {
-            self.commit_starts(&places)?;
-            places = offsets::places(&self.consumer, ids)?;
-        }
-        let (mut all, mut pointers) = (Vec::new(), Vec::new());
-        for place in &places {
-            let committed = place.committed.context("a commit has gone missing")?;
-            let read = Marks::from_metadata(&place.metadata, committed);
-            let (marks, pointer) = read.unwrap_or((Marks::at(committed), None));
-            pointers.extend(pointer.map(|pointer| (all.len(), pointer)));
-            all.push(marks);
-        }
-        let wanted: Vec<_> = pointers.iter().map(|(_, pointer)| pointer).collect();
-        let whole = overflow::read(&self.kafka, &self.subscription.group, &wanted)?;
-        for ((index, _), whole) in pointers.iter().zip(whole) {
-            match whole.filter(|whole| whole.base == all[*index].base) {
-                Some(whole) => all[*index] = whole,
-                None => {
-                    let (topic, partition) = &places[*index].id;
-                    tracing::warn!(
-                        topic,
-                        partition,
-                        "saved progress is gone, so messages may repeat"
-                    );
-                }
-            }
-        }
-        Ok(places.into_iter().zip(all).map(fit_to_log).collect())
-    }
-
-    /// `start` applies to a topic on which the group has no commit at all.
-    fn commit_starts(&self, assigned: &[Place]) -> Result<()> {
-        let new = assigned.iter().filter(|place| place.committed.is_none());
+    /// Blocks. Commits a group's first places, and returns those that were stored.
+    pub fn start(&self, starts: Vec<(PartitionId, u64)>) -> Vec<(PartitionId, Marks)> {
         let mut list = TopicPartitionList::new();
-        for topic in new.map(|place| &place.id.0).collect::<BTreeSet<_>>() {
-            let places =
-                offsets::places(&self.consumer, &offsets::partitions(&self.consumer, topic)?)?;
-            let is_new = places.iter().all(|place| place.committed.is_none());
-            for place in places.iter().filter(|place| place.committed.is_none()) {
-                if let Some(&end) = self.latest.get(&place.id).filter(|_| is_new) {
-                    offsets::add(&mut list, &place.id, offsets::at(end), "");
-                } else if assigned.iter().any(|own| own.id == place.id) {
-                    offsets::add(&mut list, &place.id, offsets::at(place.log.start), "");
-                }
-            }
+        for (id, offset) in &starts {
+            offsets::add(&mut list, id, offsets::at(*offset), "");
         }
-        match self.send(&list, PATIENCE).first() {
-            Some((_, error)) => bail!("committing where the group starts: {error}"),
-            None => Ok(()),
+        let failed = self.send(&list, PATIENCE);
+        if let Some((_, error)) = failed.first() {
+            let voice = &self.consumer.context().voice;
+            voice.warn(&format!("committing where the group starts: {error}"));
         }
+        starts
+            .into_iter()
+            .filter(|(id, _)| failed.iter().all(|(failed, _)| failed != id))
+            .map(|(id, offset)| (id, Marks::at(offset)))
+            .collect()
     }
 
     pub fn add(
@@ -172,11 +110,13 @@ impl Commits {
                 .for_each(|(id, marks)| self.add(&mut list, id, marks, pointers.next()));
 
             let left_to_wait = deadline.saturating_duration_since(Instant::now());
-            let failed = self.send(&list, left_to_wait.clamp(Duration::from_secs(1), PATIENCE));
+            let mut failed = self.send(&list, left_to_wait.clamp(Duration::from_secs(1), PATIENCE));
+            use RDKafkaErrorCode::*;
+            // A deleted topic has nothing left to repeat.
+            failed.retain(|(_, error)| !matches!(error, UnknownTopicOrPartition | UnknownTopicId));
             let Some((_, error)) = failed.first() else {
                 return Ok(());
             };
-            use RDKafkaErrorCode::*;
             let hopeless = match error {
                 UnknownMemberId | AssignmentLost | FencedInstanceId => true,
                 // A commit that queued behind this member's own rejoin has the old generation.
@@ -210,15 +150,4 @@ impl Commits {
                 Vec::new()
             })
     }
-}
-
-fn fit_to_log((place, mut marks): (Place, Marks)) -> (PartitionId, Marks) {
-    if marks.reach > place.log.end {
-        marks = Marks::at(marks.base);
-    }
-    if marks.base < place.log.start {
-        report_loss(&place.id, marks.base, place.log.start);
-        marks.skip_to(place.log.start);
-    }
-    (place.id, marks)
 }

@@ -12,6 +12,7 @@ mod overflow;
 mod partitions;
 mod pauses;
 mod reader;
+mod resume;
 pub mod settings;
 mod sink;
 mod source;
@@ -190,7 +191,7 @@ impl Broker for Arc<Kafka> {
         let backlog = |place: offsets::Place| Backlog {
             partition: place.id.1,
             resumes_at: place.committed.map(|offset| offset.to_string()),
-            behind: Some(place.behind()),
+            behind: place.behind(),
         };
         Ok(spawn_blocking(ask)
             .await??

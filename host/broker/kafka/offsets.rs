@@ -1,10 +1,12 @@
 //! Blocking questions about partitions and commits.
 
+use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rdkafka::client::Client;
 use rdkafka::consumer::Consumer as _;
+use rdkafka::topic_partition_list::TopicPartitionListElem;
 use rdkafka::types::RDKafkaErrorCode;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
@@ -13,19 +15,23 @@ use super::{Consumer, PATIENCE};
 
 /// How far one broker may be behind another in hearing of a new topic.
 const NEWS_DELAY: Duration = Duration::from_secs(3);
+/// How long all leaders get to answer together, before each is asked on its own.
+const ALL_AT_ONCE: Duration = Duration::from_secs(2);
 
 /// A partition's log, and a group's place in it.
 pub struct Place {
     pub id: PartitionId,
     pub committed: Option<u64>,
     pub metadata: String,
-    pub log: Log,
+    /// None if the partition has no leader that answers.
+    pub log: Option<Log>,
 }
 
 impl Place {
-    pub fn behind(&self) -> u64 {
-        let from = self.committed.unwrap_or(0).max(self.log.start);
-        self.log.end.saturating_sub(from)
+    pub fn behind(&self) -> Option<u64> {
+        let log = self.log?;
+        let from = self.committed.unwrap_or(0).max(log.start);
+        Some(log.end.saturating_sub(from))
     }
 }
 
@@ -71,68 +77,104 @@ pub fn partitions(consumer: &Consumer, topic: &str) -> Result<Vec<PartitionId>> 
         .collect())
 }
 
-/// Reads commits before ends. So if each commit is at its end, there was a moment when all were.
 pub fn places(consumer: &Consumer, ids: &[PartitionId]) -> Result<Vec<Place>> {
-    places_with(consumer, ids, || logs(consumer, ids))
+    each_place(consumer, ids)?.into_iter().collect()
 }
 
-/// For resuming, which must not wait for a partition that has no leader: its log is then unbounded.
-pub fn places_to_resume(consumer: &Consumer, ids: &[PartitionId]) -> Result<Vec<Place>> {
-    let unbounded = |_| {
-        vec![
-            Log {
-                start: 0,
-                end: u64::MAX
-            };
-            ids.len()
-        ]
-    };
-    places_with(consumer, ids, || {
-        Ok(logs(consumer, ids).unwrap_or_else(unbounded))
-    })
-}
-
-fn places_with(
-    consumer: &Consumer,
-    ids: &[PartitionId],
-    logs: impl FnOnce() -> Result<Vec<Log>>,
-) -> Result<Vec<Place>> {
+/// Reads commits before ends. So if each commit is at its end, there was a moment when all were.
+pub fn each_place(consumer: &Consumer, ids: &[PartitionId]) -> Result<Vec<Result<Place>>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
     let commits = consumer.committed_offsets(list(ids, Offset::Invalid), PATIENCE)?;
-    let place = |(id, log): (&PartitionId, Log)| {
-        let commit = commits
-            .find_partition(&id.0, id.1)
-            .context("the broker left a partition out")?;
-        commit.error()?;
+    let logs = known_logs(consumer, ids);
+    let place = |id: &PartitionId| {
+        let commit = entry(&commits, id)?;
         Ok(Place {
             id: id.clone(),
             committed: number(commit.offset()),
             metadata: commit.metadata().to_owned(),
-            log,
+            log: logs.get(id).copied(),
         })
     };
-    ids.iter().zip(logs()?).map(place).collect()
+    Ok(ids.iter().map(place).collect())
 }
 
+/// Those of `ids` on which the group has a commit.
+pub fn committed(consumer: &Consumer, ids: &[PartitionId]) -> Result<Vec<PartitionId>> {
+    let commits = consumer.committed_offsets(list(ids, Offset::Invalid), PATIENCE)?;
+    let mut found = Vec::new();
+    for id in ids {
+        found.extend(number(entry(&commits, id)?.offset()).map(|_| id.clone()));
+    }
+    Ok(found)
+}
+
+/// Fails unless every partition has a leader that answers.
 pub fn logs(consumer: &Consumer, ids: &[PartitionId]) -> Result<Vec<Log>> {
-    let starts = consumer.offsets_for_times(list(ids, Offset::Beginning), PATIENCE)?;
-    let ends = consumer.offsets_for_times(list(ids, Offset::End), PATIENCE)?;
-    let find = |list: &TopicPartitionList, (topic, partition): &PartitionId| {
-        let found = list
-            .find_partition(topic, *partition)
-            .context("the broker left a partition out")?;
-        found.error()?;
-        number(found.offset()).context("the broker gave no offset")
-    };
-    let log = |id| {
-        Ok(Log {
-            start: find(&starts, id)?,
-            end: find(&ends, id)?,
-        })
-    };
+    let logs = known_logs(consumer, ids);
+    let log = |id| logs.get(id).copied().with_context(|| no_log(id));
     ids.iter().map(log).collect()
+}
+
+pub fn no_log((topic, partition): &PartitionId) -> String {
+    format!("no broker answers for `{topic}` partition {partition}")
+}
+
+/// librdkafka fails the whole question if one leader does, so then each is asked on its own.
+fn known_logs(consumer: &Consumer, ids: &[PartitionId]) -> HashMap<PartitionId, Log> {
+    let mut logs = ask_logs(consumer, ids, ALL_AT_ONCE).unwrap_or_default();
+    let left: Vec<_> = ids.iter().filter(|id| !logs.contains_key(id)).collect();
+    std::thread::scope(|scope| {
+        let ask = |ids: Vec<_>| scope.spawn(move || ask_logs(consumer, &ids, PATIENCE));
+        let shares = by_leader(consumer, &left).unwrap_or_default();
+        for asking in shares.into_values().map(ask).collect::<Vec<_>>() {
+            let answer = asking.join().expect("asking does not panic");
+            logs.extend(answer.unwrap_or_default());
+        }
+    });
+    logs
+}
+
+/// Leaves out the partitions that have no leader.
+fn by_leader(consumer: &Consumer, ids: &[&PartitionId]) -> Result<HashMap<i32, Vec<PartitionId>>> {
+    let mut shares = HashMap::<_, Vec<_>>::new();
+    for topic in ids.iter().map(|id| &id.0).collect::<BTreeSet<_>>() {
+        let metadata = consumer.fetch_metadata(Some(topic), PATIENCE)?;
+        for partition in metadata.topics().iter().flat_map(|it| it.partitions()) {
+            let id = (topic.clone(), partition.id());
+            if partition.leader() >= 0 && ids.contains(&&id) {
+                shares.entry(partition.leader()).or_default().push(id);
+            }
+        }
+    }
+    Ok(shares)
+}
+
+fn ask_logs(
+    consumer: &Consumer,
+    ids: &[PartitionId],
+    patience: Duration,
+) -> Result<HashMap<PartitionId, Log>> {
+    let starts = consumer.offsets_for_times(list(ids, Offset::Beginning), patience)?;
+    let ends = consumer.offsets_for_times(list(ids, Offset::End), patience)?;
+    let log = |id: &PartitionId| {
+        let [start, end] = [&starts, &ends].map(|list| number(entry(list, id).ok()?.offset()));
+        let (start, end) = start.zip(end)?;
+        Some((id.clone(), Log { start, end }))
+    };
+    Ok(ids.iter().filter_map(log).collect())
+}
+
+fn entry<'a>(
+    answer: &'a TopicPartitionList,
+    (topic, partition): &PartitionId,
+) -> Result<TopicPartitionListElem<'a>> {
+    let found = answer
+        .find_partition(topic, *partition)
+        .context("the broker left a partition out")?;
+    found.error()?;
+    Ok(found)
 }
 
 pub fn list<'a>(

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use rdkafka::consumer::Consumer as _;
@@ -9,6 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::commits::Commits;
 use super::reader::{Command, Reader};
+use super::resume::Resume;
 use super::{Consumer, Kafka, offsets};
 use crate::broker::{Feed, Outlook, Redelivery, Source, Subscription, Visitor};
 use crate::message::{Assignment, Position, Progress, Standing};
@@ -29,11 +30,9 @@ impl KafkaSource {
             .iter()
             .map(|(topic, _)| topic.clone())
             .collect();
-        let reader = Reader::new(
-            consumer.clone(),
-            Commits::new(kafka, consumer.clone(), subscription)?,
-            feed,
-        );
+        let resume = Resume::new(kafka.clone(), consumer.clone(), &subscription)?;
+        let commits = Commits::new(kafka, consumer.clone(), subscription);
+        let reader = Reader::new(consumer.clone(), commits, resume, feed);
         consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>())?;
 
         let (commands, inbox) = mpsc::unbounded_channel();
@@ -99,16 +98,23 @@ impl Source for KafkaSource {
     }
 
     fn is_idle(&self) -> BoxFuture<'static, Result<bool>> {
-        self.ask_places(|_, places| Ok(places.iter().all(|it| it.committed == Some(it.log.end))))
+        self.ask_places(|_, places| {
+            let at_end =
+                |it: &offsets::Place| it.log.is_some_and(|log| it.committed == Some(log.end));
+            Ok(places.iter().all(at_end))
+        })
     }
 
     fn outlook(&self) -> BoxFuture<'static, Result<Outlook>> {
         self.ask_places(|consumer, places| {
+            // A lag of zero would mislead.
+            let any_known = places.iter().any(|it| it.log.is_some());
+            ensure!(any_known, "no broker answers for any partition");
             let (mut outlook, ours) = (Outlook::default(), consumer.assignment()?);
             for place in places {
                 let (topic, partition) = &place.id;
                 let reading = outlook.topics.entry(topic.clone()).or_default();
-                reading.lag += place.behind();
+                reading.lag += place.behind().unwrap_or(0);
                 if ours.find_partition(topic, *partition).is_some() {
                     reading.partitions.insert(*partition);
                 }

@@ -114,19 +114,34 @@ impl Partitions {
         for (id, marks) in partitions {
             self.fetched.join(&id)?;
             offsets::add(&mut list, &id, offsets::at(marks.base), "");
-            let mut partition = Partition {
-                tenure: Tenure::Resting { until: Time(0) },
-                restored: Marks::default(),
-                marks,
-                committed: false,
-                next: 0,
-                stop: u64::MAX,
-                overhead: 128,
-            };
-            partition.begin(&id, &self.feed);
-            self.held.insert(id, partition);
+            self.hold(id, marks);
         }
         Ok(list)
+    }
+
+    /// Begins a partition that was assigned paused. False if librdkafka cannot seek in it yet.
+    pub fn begin_late(&mut self, id: &PartitionId, marks: &Marks) -> bool {
+        let first = offsets::at(marks.base);
+        let sought = self.consumer.seek(&id.0, id.1, first, PATIENCE).is_ok();
+        if sought {
+            self.pauses.set(id, false);
+            self.hold(id.clone(), marks.clone());
+        }
+        sought
+    }
+
+    fn hold(&mut self, id: PartitionId, marks: Marks) {
+        let mut partition = Partition {
+            tenure: Tenure::Resting { until: Time(0) },
+            restored: Marks::default(),
+            marks,
+            committed: false,
+            next: 0,
+            stop: u64::MAX,
+            overhead: 128,
+        };
+        partition.begin(&id, &self.feed);
+        self.held.insert(id, partition);
     }
 
     pub fn find(&mut self, assignment: Assignment) -> Option<(PartitionId, &mut Partition)> {

@@ -1,6 +1,7 @@
 //! The thread that is a pipeline's member of its consumer group.
 
 mod rebalance;
+mod waiting;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -17,10 +18,12 @@ use tokio::task::JoinHandle;
 use super::commits::{Commits, Failed};
 use super::native::Queue;
 use super::partitions::{Partitions, Tenure};
+use super::resume::Resume;
 use super::voice::Rebalance;
 use super::{Consumer, PATIENCE};
 use crate::broker::{Event, Feed, Visitor};
 use crate::message::{Assignment, Clock, Position, Progress, Time};
+use waiting::Waiting;
 
 /// The longest time between polls. Polling goes on whatever the pipeline is waiting for.
 const HEARTBEAT: Duration = Duration::from_millis(250);
@@ -39,10 +42,12 @@ pub enum Command {
 pub struct Reader {
     consumer: Arc<Consumer>,
     commits: Arc<Commits>,
+    resume: Arc<Resume>,
     feed: Feed,
     wake: Arc<Notify>,
     events: Queue,
     partitions: Partitions,
+    waiting: Waiting,
     /// The group waits for our answer to this.
     rebalance: Option<Rebalance>,
     rebalance_began: Instant,
@@ -52,12 +57,14 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(consumer: Arc<Consumer>, commits: Commits, feed: Feed) -> Self {
+    pub fn new(consumer: Arc<Consumer>, commits: Commits, resume: Resume, feed: Feed) -> Self {
         let wake = Arc::new(Notify::new());
         Self {
             events: Queue::of_group(consumer.clone()).waking(wake.clone()),
             partitions: Partitions::new(consumer.clone(), feed.clone(), wake.clone()),
             commits: Arc::new(commits),
+            resume: Arc::new(resume),
+            waiting: Waiting::default(),
             consumer,
             feed,
             wake,
@@ -109,6 +116,7 @@ impl Reader {
         self.answer_rebalances().await?;
         self.commit();
         if self.rebalance.is_none() {
+            self.begin_waiting()?;
             self.partitions.rewind()?;
         }
         self.partitions.pauses.wake_fetchers();

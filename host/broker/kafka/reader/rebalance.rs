@@ -10,6 +10,7 @@ use rdkafka::error::KafkaError;
 use super::Reader;
 use crate::broker::Event;
 use crate::broker::kafka::partitions::Tenure;
+use crate::broker::kafka::resume::Depth;
 use crate::broker::kafka::voice::{PartitionId, Rebalance};
 use crate::broker::kafka::{PATIENCE, offsets};
 
@@ -28,7 +29,7 @@ impl Reader {
                 }
             };
             let answered = match &rebalance {
-                Rebalance::Assign(ids) => self.assign(ids)?,
+                Rebalance::Assign(ids) => self.assign(ids).map(|()| true)?,
                 Rebalance::Revoke(ids) => self.revoke(ids).await?,
             };
             if !answered {
@@ -39,29 +40,35 @@ impl Reader {
         Ok(())
     }
 
-    fn assign(&mut self, ids: &[PartitionId]) -> Result<bool> {
-        let group = &self.commits.subscription.group;
-        let restored = match self.commits.restore(ids) {
-            Ok(restored) => restored,
-            Err(error) => {
-                self.consumer
-                    .context()
-                    .voice
-                    .warn(&format!("finding where group `{group}` stands: {error:#}"));
-                return Ok(false);
-            }
-        };
-        let list = self.partitions.add(restored)?;
+    /// Assigns even those that must wait: librdkafka would take a later call as the answer to a
+    /// later rebalance.
+    fn assign(&mut self, ids: &[PartitionId]) -> Result<()> {
+        let ready = self.ready(self.resume.find(ids, Depth::Commits), ids);
+        let mut list = self.partitions.add(ready)?;
+        let (begun, waiting): (Vec<_>, Vec<_>) = ids
+            .iter()
+            .cloned()
+            .partition(|id| self.partitions.held.contains_key(id));
+        for id in &waiting {
+            self.partitions.fetched.join(id)?;
+            offsets::add(&mut list, id, offsets::at(0), "");
+        }
         match self.consumer.rebalance_protocol() {
             RebalanceProtocol::Cooperative => self.consumer.incremental_assign(&list)?,
             _ => self.consumer.assign(&list)?,
         }
+        for id in &waiting {
+            self.partitions.pauses.set(id, true);
+        }
+        self.waiting.add(waiting);
         if !ids.is_empty() {
             // A pause outlasts the assignment that it was made under.
-            self.consumer.resume(&list)?;
+            self.consumer
+                .resume(&offsets::list(&begun, Offset::Invalid))?;
+            let group = &self.commits.subscription.group;
             tracing::info!(group, partitions = ids.len(), "assigned");
         }
-        Ok(true)
+        Ok(())
     }
 
     /// False while the pipeline is still draining.
@@ -106,6 +113,7 @@ impl Reader {
             tracing::info!(group, partitions = ids.len(), "revoked");
         }
         self.partitions.held.retain(|id, _| !ids.contains(id));
+        self.waiting.remove(ids);
         self.unassign(ids)?;
         Ok(true)
     }
