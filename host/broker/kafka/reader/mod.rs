@@ -1,5 +1,6 @@
 //! The thread that is a pipeline's member of its consumer group.
 
+mod committing;
 mod rebalance;
 mod waiting;
 
@@ -7,20 +8,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use futures::FutureExt;
-use rdkafka::TopicPartitionList;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaErrorCode;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::JoinHandle;
 
+use super::Consumer;
 use super::commits::{Commits, Failed};
 use super::native::Queue;
 use super::partitions::{Partitions, Tenure};
 use super::resume::Resume;
 use super::voice::Rebalance;
-use super::{Consumer, PATIENCE};
 use crate::broker::{Event, Feed, Visitor};
 use crate::message::{Assignment, Clock, Position, Progress, Time};
 use waiting::Waiting;
@@ -231,47 +230,6 @@ impl Reader {
             let marks = partition.restored.after(progress);
             partition.committed &= marks == partition.marks;
             partition.marks = marks;
-        }
-    }
-
-    /// Commits in the background, one commit at a time.
-    fn commit(&mut self) {
-        if let Some(committing) = &mut self.committing {
-            let Some(failed) = committing.now_or_never() else {
-                return;
-            };
-            self.committing = None;
-            for (id, error) in failed.unwrap_or_default() {
-                if error != RDKafkaErrorCode::RebalanceInProgress {
-                    self.consumer
-                        .context()
-                        .voice
-                        .warn(&format!("a commit failed: {error}"));
-                }
-                self.partitions
-                    .held
-                    .entry(id)
-                    .and_modify(|it| it.committed = false);
-            }
-        }
-        if !std::mem::take(&mut self.commit_wanted) {
-            return;
-        }
-        let mut list = TopicPartitionList::new();
-        for (id, partition) in self
-            .partitions
-            .held
-            .iter_mut()
-            .filter(|(_, it)| !it.committed)
-        {
-            self.commits.add(&mut list, id, &partition.marks, None);
-            partition.committed = true;
-        }
-        if list.count() > 0 {
-            let commits = self.commits.clone();
-            self.committing = Some(tokio::task::spawn_blocking(move || {
-                commits.send(&list, PATIENCE)
-            }));
         }
     }
 }

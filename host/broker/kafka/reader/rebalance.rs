@@ -29,7 +29,13 @@ impl Reader {
                 }
             };
             let answered = match &rebalance {
-                Rebalance::Assign(ids) => self.assign(ids).map(|()| true)?,
+                Rebalance::Assign(ids) => {
+                    // librdkafka retries a commit under its old generation. It forgives the broker's
+                    // refusal only until we answer, and after that gives up the whole assignment.
+                    self.finish_commit().await;
+                    self.assign(ids)?;
+                    true
+                }
                 Rebalance::Revoke(ids) => self.revoke(ids).await?,
             };
             if !answered {
@@ -119,14 +125,7 @@ impl Reader {
     }
 
     pub(super) async fn hand_over(&mut self, ids: &[PartitionId], began: Instant) -> Result<()> {
-        if let Some(earlier) = self.committing.take() {
-            for (id, _) in earlier.await? {
-                self.partitions
-                    .held
-                    .entry(id)
-                    .and_modify(|it| it.committed = false);
-            }
-        }
+        self.finish_commit().await;
         let held = self
             .partitions
             .held
