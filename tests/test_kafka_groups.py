@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 from harness import Message, attempts, calls_of, fixed, gaps, keys, probe, scripted, wait_for
+from harness.admin import Operated
 
 
 def wait_for_members(it, count):
@@ -151,3 +152,16 @@ def test_a_group_whose_members_share_no_assignor_gets_the_fix(pipeline, kafka):
         other.subscribe([it.topic])
         wait_for(lambda: other.poll(0.1) or other.assignment(), "the other member to join")
         assert "partition.assignment.strategy" in it.refusal()
+
+
+def test_more_metadata_than_fits_in_one_batch_is_committed(pipeline, kafka):
+    # With its reason, each stuck message takes 370 bytes of metadata.
+    settings = {"handler": probe(handler="long-reason 900"), "recover": [probe(recover="fail")]}
+    it = pipeline(kafka, partitions=300, breaker=False, drain_timeout="1s", **settings)
+    it.produce(*(Message(f"k{n}", partition=n % 300) for n in range(3000)))
+    operated = Operated(it)
+    operated.wait_for(stuck=3000)
+    operated.host.stop()
+    again = Operated(it)
+    again.wait_for(stuck=3000)
+    assert not again.host.calls()

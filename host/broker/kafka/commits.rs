@@ -16,6 +16,10 @@ use crate::broker::Subscription;
 
 /// The broker's default `offset.metadata.max.bytes`.
 const METADATA_LIMIT: usize = 4096;
+/// The broker stores each request as one batch, and by default refuses a batch of more than 1 MiB.
+const REQUEST_BYTES: usize = 256 << 10;
+/// What it stores for a partition, beside names and metadata.
+const ENTRY_BYTES: usize = 64;
 /// The last commit gets this long even if the drain has left it none.
 const LEAST_FOR_LAST_COMMIT: Duration = Duration::from_secs(5);
 
@@ -70,11 +74,16 @@ impl Commits {
 
     /// Blocks. If the broker finds the metadata too large, later commits carry half as much.
     pub fn send(&self, list: &TopicPartitionList, patience: Duration) -> Vec<Failed> {
-        if list.count() == 0 {
-            return Vec::new();
+        use RDKafkaErrorCode::*;
+        let mut results = Vec::new();
+        for request in self.split(list) {
+            // One wait is enough for a broker that is away.
+            results.extend(match results.last() {
+                Some(OperationTimedOut) => vec![OperationTimedOut; request.count()],
+                _ => native::commit(self.consumer.clone(), &request, patience),
+            });
         }
-        let results = native::commit(self.consumer.clone(), list, patience);
-        if results.contains(&RDKafkaErrorCode::OffsetMetadataTooLarge) {
+        if results.contains(&OffsetMetadataTooLarge) {
             let limit = self.metadata_limit.load(Ordering::Relaxed);
             self.metadata_limit.store(limit / 2, Ordering::Relaxed);
         }
@@ -83,8 +92,27 @@ impl Commits {
             .into_iter()
             .map(|it| (it.topic().into(), it.partition()));
         ids.zip(results)
-            .filter(|(_, result)| *result != RDKafkaErrorCode::NoError)
+            .filter(|(_, result)| *result != NoError)
             .collect()
+    }
+
+    fn split(&self, list: &TopicPartitionList) -> Vec<TopicPartitionList> {
+        let (mut requests, mut room) = (Vec::new(), 0);
+        for entry in list.elements() {
+            let (id, metadata) = (
+                (entry.topic().to_owned(), entry.partition()),
+                entry.metadata(),
+            );
+            let bytes = ENTRY_BYTES + self.subscription.group.len() + id.0.len() + metadata.len();
+            if bytes > room {
+                requests.push(TopicPartitionList::new());
+                room = REQUEST_BYTES;
+            }
+            room = room.saturating_sub(bytes);
+            let request = requests.last_mut().expect("the first entry begins one");
+            offsets::add(request, &id, entry.offset(), metadata);
+        }
+        requests
     }
 
     /// The last commit of a tenure, which leaves nothing out. It may queue behind this member's
