@@ -1,5 +1,7 @@
 //! The commits that a member makes while it runs: in the background, one at a time.
 
+use std::time::{Duration, Instant};
+
 use futures::FutureExt;
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::Consumer as _;
@@ -9,6 +11,10 @@ use super::Reader;
 use crate::broker::kafka::PATIENCE;
 use crate::broker::kafka::commits::Failed;
 
+/// With the new group protocol, an empty group's commits expire by their own age. So even an idle
+/// partition's must be young when its host crashes.
+const RENEWAL: Duration = Duration::from_secs(3600);
+
 impl Reader {
     pub(super) fn commit(&mut self) {
         if let Some(committing) = &mut self.committing {
@@ -17,6 +23,11 @@ impl Reader {
             };
             self.committing = None;
             self.note_failures(failed.unwrap_or_default());
+        }
+        if self.renewed.elapsed() >= RENEWAL {
+            (self.renewed, self.commit_wanted) = (Instant::now(), true);
+            let held = self.partitions.held.values_mut();
+            held.for_each(|it| it.committed = false);
         }
         if !std::mem::take(&mut self.commit_wanted) {
             return;

@@ -53,6 +53,8 @@ pub struct Reader {
     time_to_end: Duration,
     commit_wanted: bool,
     committing: Option<JoinHandle<Vec<Failed>>>,
+    /// When every partition was last due for a commit, changed or not.
+    renewed: Instant,
 }
 
 impl Reader {
@@ -72,6 +74,7 @@ impl Reader {
             time_to_end: Duration::ZERO,
             commit_wanted: false,
             committing: None,
+            renewed: Instant::now(),
         }
     }
 
