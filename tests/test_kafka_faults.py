@@ -3,7 +3,7 @@
 import time
 from contextlib import closing
 
-from harness import Message, keys, wait_for
+from harness import Message, calls_of, keys, wait_for
 from harness.kafka_relay import Api, Once, overwrite
 
 COORDINATOR_LOAD_IN_PROGRESS = 14
@@ -51,3 +51,42 @@ def test_a_commit_retried_across_a_rebalance_loses_no_assignment(pipeline, kafka
         it.wait_for_lag(0)
         assert "lost an assignment" not in host.stop().log
     assert [call.key for call in host.calls()] == ["before", "during", "after"]
+
+
+def interval_at(heartbeat):
+    """In a reply without an error, it follows the member's id and epoch."""
+    return None if any(heartbeat[9:11]) else 12 + max(heartbeat[12], 1) + 4
+
+
+def quicken(heartbeat):
+    """A heartbeat times out after one interval, and the broker's own is 5 s."""
+    at = interval_at(heartbeat)
+    return overwrite(heartbeat, at, (500).to_bytes(4)) if at else heartbeat
+
+
+def has_assignment(heartbeat):
+    at = interval_at(heartbeat)
+    return at and heartbeat[at + 4] == 1
+
+
+def test_a_revoke_in_a_heartbeat_that_times_out_stalls_no_rebalance(pipeline, kafka, relay):
+    it = pipeline(kafka, partitions=2)
+    it.brokers["main"] |= {"address": relay.address, "properties": {"group.protocol": "consumer"}}
+    relay.replies[Api.CONSUMER_GROUP_HEARTBEAT] = quicken
+    hosts = [it.start()]
+    it.produce(Message("a", partition=0), Message("b", partition=1))
+    it.wait_for_lag(0)
+
+    late = Once(lambda heartbeat: time.sleep(3) or heartbeat, has_assignment)
+    # A reply names its member, and only the first host's is to be late.
+    [member] = kafka.members(it.group)
+    relay.replies[Api.CONSUMER_GROUP_HEARTBEAT] = lambda reply: (
+        late(quicken(reply)) if member.encode() in reply else quicken(reply)
+    )
+    hosts.append(it.start())
+    hosts[0].wait_for(late.began.is_set, "the revoke")
+    it.produce(Message("c", partition=0), Message("d", partition=1))
+    hosts[1].wait_for_log("assigned")
+    it.produce(Message("e", partition=0), Message("f", partition=1))
+    it.wait_for_lag(0)
+    assert sorted(call.key for call in calls_of(hosts)) == list("abcdef")

@@ -41,8 +41,7 @@ SETTINGS = [
 ]
 PROTOCOLS = {
     "classic": {"session.timeout.ms": SESSION_MS, "heartbeat.interval.ms": HEARTBEAT_MS},
-    # A member that has not given up a partition by then is put out of the group.
-    "consumer": {"group.protocol": "consumer", "max.poll.interval.ms": 40_000},
+    "consumer": {"group.protocol": "consumer"},
 }
 
 

@@ -43,6 +43,11 @@ impl Commits {
         }
     }
 
+    pub fn has_new_protocol(&self) -> bool {
+        let protocol = self.kafka.config.properties.get("group.protocol");
+        protocol.is_some_and(|it| it.eq_ignore_ascii_case("consumer"))
+    }
+
     /// Blocks. Commits a group's first places, and returns those that were stored.
     pub fn start(&self, starts: Vec<(PartitionId, u64)>) -> Vec<(PartitionId, Marks)> {
         let mut list = TopicPartitionList::new();

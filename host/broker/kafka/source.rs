@@ -33,7 +33,7 @@ impl KafkaSource {
         let resume = Resume::new(kafka.clone(), consumer.clone(), &subscription)?;
         let commits = Commits::new(kafka, consumer.clone(), subscription);
         let reader = Reader::new(consumer.clone(), commits, resume, feed);
-        consumer.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>())?;
+        reader.subscribe()?;
 
         let (commands, inbox) = mpsc::unbounded_channel();
         let runtime = tokio::runtime::Handle::current();

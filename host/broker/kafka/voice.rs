@@ -1,5 +1,6 @@
 //! What librdkafka has to say, as log lines.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rdkafka::config::RDKafkaLogLevel;
@@ -92,12 +93,21 @@ pub enum Rebalance {
 pub struct Member {
     pub voice: Voice,
     rebalances: Mutex<Vec<Rebalance>>,
+    doubt: AtomicBool,
 }
 
 impl Member {
     pub fn new(voice: Voice) -> Self {
-        let rebalances = Mutex::default();
-        Self { voice, rebalances }
+        Self {
+            voice,
+            rebalances: Mutex::default(),
+            doubt: AtomicBool::default(),
+        }
+    }
+
+    /// Whether a request to the group's coordinator has timed out since the last call.
+    pub fn take_doubt(&self) -> bool {
+        self.doubt.swap(false, Ordering::Relaxed)
     }
 
     pub fn next_rebalance(&self) -> Option<Rebalance> {
@@ -108,6 +118,13 @@ impl Member {
 
 impl ClientContext for Member {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
+        // Only this line tells of it.
+        if facility == "REQTMOUT"
+            && line.contains("GroupCoordinator")
+            && !line.contains("Timed out 0 in-flight")
+        {
+            self.doubt.store(true, Ordering::Relaxed);
+        }
         self.voice.log(level, facility, line);
     }
 

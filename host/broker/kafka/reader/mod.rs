@@ -2,9 +2,11 @@
 
 mod committing;
 mod rebalance;
+mod rejoin;
 mod waiting;
 
 use std::sync::Arc;
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -22,6 +24,7 @@ use super::resume::Resume;
 use super::voice::Rebalance;
 use crate::broker::{Event, Feed, Visitor};
 use crate::message::{Assignment, Clock, Position, Progress, Time};
+use rejoin::Rejoin;
 use waiting::Waiting;
 
 /// The longest time between polls. Polling goes on whatever the pipeline is waiting for.
@@ -50,6 +53,7 @@ pub struct Reader {
     /// The group waits for our answer to this.
     rebalance: Option<Rebalance>,
     rebalance_began: Instant,
+    rejoin: Option<Rejoin>,
     time_to_end: Duration,
     commit_wanted: bool,
     committing: Option<JoinHandle<Vec<Failed>>>,
@@ -71,11 +75,18 @@ impl Reader {
             wake,
             rebalance: None,
             rebalance_began: Instant::now(),
+            rejoin: None,
             time_to_end: Duration::ZERO,
             commit_wanted: false,
             committing: None,
             renewed: Instant::now(),
         }
+    }
+
+    pub fn subscribe(&self) -> Result<()> {
+        let topics = self.commits.subscription.topics.iter();
+        let topics: Vec<_> = topics.map(|(topic, _)| topic.as_str()).collect();
+        Ok(self.consumer.subscribe(&topics)?)
     }
 
     pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<Command>) {
@@ -118,12 +129,34 @@ impl Reader {
         self.answer_rebalances().await?;
         self.commit();
         if self.rebalance.is_none() {
+            self.rejoin_if_in_doubt()?;
+        }
+        if self.may_begin() {
             self.begin_waiting()?;
             self.partitions.rewind()?;
         }
         self.partitions.pauses.wake_fetchers();
         self.partitions.fetched.fit_wait();
         Ok(room && self.partitions.pull()?)
+    }
+
+    /// Whether a new tenure may.
+    fn may_begin(&self) -> bool {
+        self.rebalance.is_none() && !matches!(self.rejoin, Some(Rejoin::Draining | Rejoin::Leaving))
+    }
+
+    /// Asks on a plain thread, which a stop does not wait for. The answer brings on a turn.
+    fn aside<T: Send + 'static>(
+        &self,
+        ask: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<Receiver<T>> {
+        let ((reply, answer), wake) = (std::sync::mpsc::channel(), self.wake.clone());
+        let thread = std::thread::Builder::new().name("kafka-aside".into());
+        thread.spawn(move || {
+            let _ = reply.send(ask());
+            wake.notify_one();
+        })?;
+        Ok(answer)
     }
 
     fn next_turn(&self) -> Duration {
@@ -133,7 +166,7 @@ impl Reader {
             .held
             .values()
             .filter_map(|it| match it.tenure {
-                Tenure::Resting { until } if self.rebalance.is_none() => Some(until.since(now)),
+                Tenure::Resting { until } if self.may_begin() => Some(until.since(now)),
                 _ => None,
             });
         rest.fold(HEARTBEAT, Duration::min)

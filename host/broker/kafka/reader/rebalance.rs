@@ -8,8 +8,9 @@ use rdkafka::consumer::{Consumer as _, RebalanceProtocol};
 use rdkafka::error::KafkaError;
 
 use super::Reader;
+use super::rejoin::Rejoin;
 use crate::broker::Event;
-use crate::broker::kafka::partitions::Tenure;
+use crate::broker::kafka::partitions::{Partition, Tenure};
 use crate::broker::kafka::resume::Depth;
 use crate::broker::kafka::voice::{PartitionId, Rebalance};
 use crate::broker::kafka::{PATIENCE, offsets};
@@ -80,30 +81,12 @@ impl Reader {
     /// False while the pipeline is still draining.
     async fn revoke(&mut self, ids: &[PartitionId]) -> Result<bool> {
         let lost = self.consumer.assignment_lost();
-        let mut drained = true;
-        for (_, partition) in self
-            .partitions
-            .held
-            .iter_mut()
-            .filter(|(id, _)| ids.contains(id))
-        {
-            match partition.tenure {
-                Tenure::Resting { .. } => {}
-                Tenure::Reading(assignment) | Tenure::Draining { assignment, .. } if lost => {
-                    self.feed.send(Event::Lost(assignment));
-                }
-                Tenure::Reading(assignment) => {
-                    partition.tenure = Tenure::Draining {
-                        assignment,
-                        redelivers: false,
-                    };
-                    self.feed.send(Event::Revoking(assignment));
-                    drained = false;
-                }
-                Tenure::Draining { .. } => drained = false,
+        if lost {
+            let held = ids.iter().filter_map(|id| self.partitions.held.get(id));
+            for assignment in held.filter_map(Partition::assignment) {
+                self.feed.send(Event::Lost(assignment));
             }
-        }
-        if !drained {
+        } else if !self.drain(ids) {
             return Ok(false);
         }
         let group = self.commits.subscription.group.clone();
@@ -120,8 +103,30 @@ impl Reader {
         }
         self.partitions.held.retain(|id, _| !ids.contains(id));
         self.waiting.remove(ids);
+        if lost || matches!(self.rejoin, Some(Rejoin::Leaving)) && self.partitions.held.is_empty() {
+            // librdkafka now joins afresh.
+            self.rejoin = None;
+            self.consumer.context().take_doubt();
+        }
         self.unassign(ids)?;
         Ok(true)
+    }
+
+    /// Asks the pipeline to give these up. True once it has.
+    pub(super) fn drain(&mut self, ids: &[PartitionId]) -> bool {
+        let mut drained = true;
+        let held = self.partitions.held.iter_mut();
+        for (_, partition) in held.filter(|(id, _)| ids.contains(id)) {
+            if let Tenure::Reading(assignment) = partition.tenure {
+                partition.tenure = Tenure::Draining {
+                    assignment,
+                    redelivers: false,
+                };
+                self.feed.send(Event::Revoking(assignment));
+            }
+            drained &= partition.assignment().is_none();
+        }
+        drained
     }
 
     pub(super) async fn hand_over(&mut self, ids: &[PartitionId], began: Instant) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Partitions that are assigned but cannot begin yet. They stay paused, and the others go on.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::mpsc::{self, Receiver, TryRecvError};
+use std::sync::mpsc::{Receiver, TryRecvError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -65,7 +65,9 @@ impl Reader {
             None if !self.waiting.unknown.is_empty()
                 && self.waiting.last_search.is_none_or(rested) =>
             {
-                self.waiting.search = Some(self.search(unknown())?);
+                let (resume, ids) = (self.resume.clone(), unknown());
+                let search = self.aside(move || resume.find(&ids, Depth::ProgressTopic))?;
+                self.waiting.search = Some(search);
             }
             _ => {}
         }
@@ -73,17 +75,5 @@ impl Reader {
             .known
             .retain(|id, marks| !self.partitions.begin_late(id, marks));
         Ok(())
-    }
-
-    /// On a plain thread, which a stop does not wait for.
-    fn search(&self, ids: Vec<PartitionId>) -> Result<Receiver<Found>> {
-        let (resume, wake) = (self.resume.clone(), self.wake.clone());
-        let (answer, search) = mpsc::channel();
-        let thread = std::thread::Builder::new().name("kafka-resume".into());
-        thread.spawn(move || {
-            let _ = answer.send(resume.find(&ids, Depth::ProgressTopic));
-            wake.notify_one();
-        })?;
-        Ok(search)
     }
 }
