@@ -77,6 +77,22 @@ def test_a_commit_beyond_the_end_of_the_log_goes_back_to_its_start(pipeline, kaf
     assert ([call.key for call in it.run().calls()], it.lag()) == (["a"], 0)
 
 
+def test_a_log_cut_short_is_read_again_from_the_cut(pipeline, kafka, relay, gate):
+    it = pipeline(kafka, handler=gate.probe(), retry=fixed(200, "unlimited"))
+    it.brokers["main"]["address"] = relay.address
+    it.brokers["main"]["properties"]["topic.metadata.refresh.interval.ms"] = 200
+    it.produce(scripted("waiting", gate.step), Message("kept"), Message("replaced"))
+    host = it.start()
+    host.wait_for_calls(1, "replaced")
+    # By then the reader has been told what is settled.
+    host.wait_for_calls(len(host.calls("waiting")) + 3, "waiting")
+    relay.cut_log(it.topic, end=2)
+    host.wait_for_log("cut short")
+    gate.open()
+    it.wait_for_lag(0)
+    assert (len(host.calls("kept")), len(host.calls("replaced"))) == (1, 2)
+
+
 def test_a_compacted_topic_drains_to_a_lag_of_zero(pipeline, kafka):
     config = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
     it = pipeline(kafka, topic=kafka.create(config=config), output=True)

@@ -15,10 +15,12 @@ LEADER_NOT_AVAILABLE = 5
 
 class Api(IntEnum):
     PRODUCE = 0
+    FETCH = 1
     METADATA = 3
     OFFSET_COMMIT = 8
     FIND_COORDINATOR = 10
     SYNC_GROUP = 14
+    OFFSET_FOR_LEADER_EPOCH = 23
     CONSUMER_GROUP_HEARTBEAT = 68
 
 
@@ -54,6 +56,22 @@ class KafkaRelay:
 
     def show_leaders(self):
         del self.replies[Api.METADATA]
+
+    def cut_log(self, topic, end):
+        """As if a new leader of partition 0 had lost the log from `end` on, and refilled it."""
+
+        def next_epoch(frame):
+            at = partition_entry(frame, topic, 0)
+            return frame if at is None else overwrite(frame, at + 10, (1).to_bytes(4))
+
+        def epoch_ended(frame):
+            # The error, index, epoch and end of the only partition.
+            return overwrite(frame, -18, struct.pack(">hiiq", 0, 0, 0, end))
+
+        # The broker knows only epoch 0. This is a list of one partition, with its index and epoch.
+        new, old = (struct.pack(">bii", 2, 0, epoch) for epoch in (1, 0))
+        self.requests[Api.FETCH] = lambda frame: frame.replace(new, old)
+        self.replies |= {Api.METADATA: next_epoch, Api.OFFSET_FOR_LEADER_EPOCH: epoch_ended}
 
     def _accept(self):
         with suppress(OSError):
