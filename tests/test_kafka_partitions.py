@@ -70,3 +70,19 @@ def test_an_unreadable_progress_topic_holds_up_only_what_points_into_it(pipeline
     relay.show_leaders()
     host.wait_for_calls(1, "held")
     assert [call.key for call in host.calls()] == ["free", "held"]
+
+
+@pytest.mark.parametrize("assignor", ["cooperative-sticky", "range"])
+def test_a_waiting_partition_is_handed_over(pipeline, kafka, relay, assignor):
+    it = pipeline(kafka, partitions=2)
+    it.brokers["main"]["address"] = relay.address
+    it.brokers["main"]["properties"]["partition.assignment.strategy"] = assignor
+    it.produce(Message("a", partition=0), Message("b", partition=1))
+    relay.hide_leader(it.topic, 0, 1)
+    hosts = [it.start()]
+    hosts[0].wait_for_log("assigned")
+    hosts.append(it.start())
+    hosts[1].wait_for_log("assigned")
+    relay.show_leaders()
+    it.wait_for_lag(0)
+    assert [len(host.calls()) for host in hosts] == [1, 1]

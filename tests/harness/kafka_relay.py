@@ -43,14 +43,15 @@ class KafkaRelay:
         self.listener.shutdown(socket.SHUT_RDWR)
         self.listener.close()
 
-    def hide_leader(self, topic, partition):
-        """Until `show_leaders`, Metadata says that the partition has none."""
+    def hide_leader(self, topic, *partitions):
+        """Until `show_leaders`, Metadata says that these have none."""
 
         def edit(frame):
-            if (at := partition_entry(frame, topic, partition)) is None:
-                return frame
-            entry = struct.pack(">hii", LEADER_NOT_AVAILABLE, partition, -1)
-            return overwrite(frame, at, entry)
+            for partition in partitions:
+                if at := partition_entry(frame, topic, partition):
+                    entry = struct.pack(">hii", LEADER_NOT_AVAILABLE, partition, -1)
+                    frame = overwrite(frame, at, entry)
+            return frame
 
         self.replies[Api.METADATA] = edit
 
