@@ -95,20 +95,17 @@ impl Intake {
         while let Some(fresh) = self.fresh.front_mut() {
             let (assignment, topic) = (fresh.assignment, &self.topics[&fresh.assignment]);
             // Otherwise its chunks would fill the others' room, and then keep theirs from being read.
-            let was_in_the_way = scheduler.is_in_the_way(assignment);
             if let Some(next) = fresh.rows.as_slice().first()
-                && was_in_the_way
+                && scheduler.is_in_the_way(assignment)
                 && source.unread(assignment, next.position)
             {
                 self.unreading.insert(assignment);
                 self.close_chunks(assignment, Position::default(), scheduler, work, now);
                 continue;
             }
-            let more = |_: &Row, count: usize, scheduler: &Scheduler<Bytes>| {
-                taken + count < wanted
-                    && scheduler.has_room()
-                    && (was_in_the_way || !scheduler.is_in_the_way(assignment))
-            };
+            let ceiling = scheduler.ceiling(assignment);
+            let more =
+                |_: &Row, count: usize, held: usize| taken + count < wanted && held < ceiling;
             taken += fresh.admit(more, topic, scheduler, work, now, &mut self.skipped);
             if fresh.rows.len() > 0 {
                 break;
@@ -181,11 +178,11 @@ impl Intake {
 }
 
 impl Fresh {
-    /// `more` is given the next row, the number taken so far, and the scheduler as it then is.
+    /// `more` is given the next row, the number taken so far, and the bytes that the scheduler holds.
     #[inline]
     fn admit(
         &mut self,
-        more: impl Fn(&Row, usize, &Scheduler<Bytes>) -> bool,
+        more: impl Fn(&Row, usize, usize) -> bool,
         topic: &str,
         scheduler: &mut Scheduler<Bytes>,
         work: &Work,
@@ -198,7 +195,7 @@ impl Fresh {
             .rows
             .as_slice()
             .first()
-            .is_some_and(|row| more(row, count, scheduler))
+            .is_some_and(|row| more(row, count, scheduler.held()))
         {
             let Row {
                 position,

@@ -22,32 +22,41 @@ impl<B> Scheduler<B> {
 
     /// The lanes share seven eighths of the buffer, and split the rest evenly. So a partition that
     /// fills the buffer stops itself and not the others.
-    #[inline]
     pub fn has_room(&self) -> bool {
-        !self.holds_eighths(7) || (self.held < self.buffer && self.a_lane_is_within_its_share())
+        self.held < self.eighths(7)
+            || (self.held < self.buffer && self.a_lane_is_within_its_share())
     }
 
     /// Whether what room there is belongs to other assignments.
-    #[inline]
     pub fn is_in_the_way(&self, assignment: Assignment) -> bool {
-        self.holds_eighths(7) && {
-            let lane = &self.lanes[&assignment];
-            lane.held > self.share() && (lane.paused || self.a_lane_is_within_its_share())
+        self.lanes[&assignment].held > self.most_for_a_lane()
+    }
+
+    /// While [`held`](Self::held) is below this, the assignment's messages may be admitted without
+    /// asking again.
+    pub fn ceiling(&self, assignment: Assignment) -> usize {
+        if self.held < self.eighths(7) || !self.has_room() {
+            return self.eighths(7);
         }
+        let own_room = self.share().checked_sub(self.lanes[&assignment].held);
+        own_room.map_or(self.buffer, |room| self.buffer.min(self.held + room + 1))
+    }
+
+    /// The bytes of all messages.
+    pub fn held(&self) -> usize {
+        self.held
     }
 
     /// Calls `set` for each assignment whose reading should stop or go on.
     ///
-    /// Pausing throws away what was fetched. So while all lanes want more than their share, they take
-    /// turns at what room there is; and a paused lane resumes only well below the mark.
+    /// Pausing throws away what was fetched, so a paused lane resumes only well below the mark.
     pub fn poll_pauses(&mut self, mut set: impl FnMut(Assignment, bool)) {
-        let must_make_way = self.holds_eighths(7)
-            && (self.a_lane_is_within_its_share() || self.lanes.values().any(|lane| lane.paused));
-        let (still_crowded, share) = (self.holds_eighths(6), self.share());
+        let (most, share) = (self.most_for_a_lane(), self.share());
+        let still_crowded = self.held >= self.eighths(6);
         for (&assignment, lane) in &mut self.lanes {
             let in_the_way = match lane.paused {
                 true => still_crowded && lane.held > share / 2,
-                false => must_make_way && lane.held > share,
+                false => lane.held > most,
             };
             if (in_the_way || lane.needs_no_more()) != lane.paused {
                 lane.paused = !lane.paused;
@@ -56,13 +65,24 @@ impl<B> Scheduler<B> {
         }
     }
 
-    #[inline]
-    fn holds_eighths(&self, eighths: usize) -> bool {
-        self.held >= self.buffer / 8 * eighths
+    /// While all lanes want more than their share, none makes way: they take turns at what room
+    /// there is.
+    fn most_for_a_lane(&self) -> usize {
+        let is_contested = self.held >= self.eighths(7)
+            && (self.a_lane_is_within_its_share() || self.lanes.values().any(|lane| lane.paused));
+        if is_contested {
+            self.share()
+        } else {
+            usize::MAX
+        }
+    }
+
+    fn eighths(&self, count: usize) -> usize {
+        self.buffer / 8 * count
     }
 
     fn share(&self) -> usize {
-        self.buffer / 8 / self.lanes.len().max(1)
+        self.eighths(1) / self.lanes.len().max(1)
     }
 
     fn a_lane_is_within_its_share(&self) -> bool {
