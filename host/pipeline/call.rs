@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 
 use super::attempt::{Attempted, Batch};
+use super::seats::Seat;
 use super::tasks::Report;
 use super::work::Work;
 use crate::schedule::Turn;
@@ -40,14 +41,6 @@ pub(super) struct Call {
     pub stalled: bool,
     /// Set if its task has ended too.
     pub vacated: Option<Seat>,
-}
-
-/// Where a task runs.
-#[derive(Clone, Copy)]
-pub(super) struct Seat {
-    pub on_spare: bool,
-    /// Whether it still counts as having a core.
-    pub on_core: bool,
 }
 
 /// Jobs that wait for a task. A task that goes straight on to the next finds its instance still in
@@ -88,7 +81,7 @@ pub(super) async fn serve(
                 let poll = attempt.as_mut().poll(context);
                 stalled |= poll.is_pending();
                 if stalled && std::mem::take(&mut seat.on_core) {
-                    let _ = reports.send(Report::Stalled);
+                    let _ = reports.send(Report::Stalled(seat));
                 }
                 poll
             })

@@ -7,13 +7,13 @@ use super::parcel::Effort;
 use super::returns::Returned;
 use super::tasks::Report;
 use super::work::Next;
-use crate::message::Clock;
+use crate::message::{Clock, Time};
 use crate::schedule::Ticket;
 
 const SMALL_OUTPUTS: usize = 2 << 10;
 
 /// Outputs, and the messages that are settled when all of them are stored.
-pub(super) struct Shipment {
+struct Shipment {
     outputs: Outputs,
     tickets: Vec<Ticket>,
     /// Kept in case the broker refuses an output, each with the number of its first sender.
@@ -23,7 +23,7 @@ pub(super) struct Shipment {
 impl Shipment {
     /// Queues the outputs at once, and gives the bytes that this holds until its report. Batches
     /// have a part of the memory bound to themselves, so only the larger of the two counts.
-    pub fn send(self, clock: Clock) -> (usize, impl Future<Output = Report> + use<>) {
+    fn send(self, clock: Clock) -> (usize, impl Future<Output = Report> + use<>) {
         let Self {
             mut outputs,
             mut tickets,
@@ -65,6 +65,9 @@ impl Shipment {
 pub(super) struct Gathering {
     /// In the order in which they must be sent.
     shipments: Vec<Shipment>,
+    last_sent: Time,
+    /// The bytes that shipments hold until their reports come.
+    pub unconfirmed: usize,
 }
 
 impl Gathering {
@@ -99,11 +102,23 @@ impl Gathering {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.shipments.is_empty()
+    /// While calls are busy, outputs go once a millisecond.
+    pub fn is_due(&self, now: Time, calls_are_busy: bool) -> bool {
+        !self.shipments.is_empty() && (now != self.last_sent || !calls_are_busy)
     }
 
-    pub fn take(&mut self) -> Vec<Shipment> {
-        std::mem::take(&mut self.shipments)
+    pub fn next_due(&self) -> Option<Time> {
+        (!self.shipments.is_empty()).then_some(Time(self.last_sent.0 + 1))
+    }
+
+    /// Queues all outputs at once, and gives each shipment's report.
+    pub fn send(&mut self, clock: Clock, now: Time) -> Vec<impl Future<Output = Report> + use<>> {
+        let send = |shipment: Shipment| {
+            let (bytes, report) = shipment.send(clock);
+            self.unconfirmed += bytes;
+            self.last_sent = now;
+            report
+        };
+        self.shipments.drain(..).map(send).collect()
     }
 }

@@ -23,6 +23,7 @@ mod probation;
 mod remote;
 mod returns;
 mod run;
+mod seats;
 mod tasks;
 mod wiring;
 mod work;

@@ -10,13 +10,14 @@ use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::attempt::Batch;
-use super::call::{self, Call, Job, LONGEST_IN_LINE, Line, Seat};
+use super::call::{self, Call, Job, LONGEST_IN_LINE, Line};
 use super::gathering::Gathering;
 use super::journal::Tally;
 use super::returns::Returned;
+use super::seats::{Seat, Seats};
 use super::work::{Next, Work};
 use super::{chore, cores};
-use crate::message::{Frame, Standing, Time, frame_of};
+use crate::message::{Clock, Frame, Standing, Time, frame_of};
 use crate::schedule::{BatchLimit, Taken, Ticket, Turn};
 
 /// Batches grow until a call takes this long. Beyond it, little of the cost is the call's own.
@@ -36,7 +37,7 @@ const CHORE_BYTES: usize = 2 << 10;
 
 pub(super) enum Report {
     /// A call waits for I/O or has outstayed its turn, so another may have its core.
-    Stalled,
+    Stalled(Seat),
     Attempted(Box<Call>),
     /// The outputs of `tickets` are stored.
     Confirmed {
@@ -56,16 +57,10 @@ pub(super) enum Report {
 
 pub(super) struct Tasks {
     reports: mpsc::UnboundedSender<Report>,
-    cores: usize,
-    workers: usize,
     /// Jobs that run or stand in line.
     jobs: usize,
     line: Line,
-    /// Tasks that make calls.
-    seated: usize,
-    on_spare: usize,
-    /// Calls that have not stalled. Work that only computes needs no more instances than cores.
-    on_core: usize,
+    seats: Seats,
     /// How long the last call took, if it had one message and stalled. The next ones are then taken
     /// to stall as well.
     calls_wait: Option<Duration>,
@@ -74,9 +69,7 @@ pub(super) struct Tasks {
     /// The jobs before `orphans_end` that have not returned.
     orphans: usize,
     orphans_end: u64,
-    gathering: Gathering,
-    last_sent: Time,
-    unconfirmed: usize,
+    pub gathering: Gathering,
     chore_bytes: usize,
     batch: usize,
     /// Of the last batch, as a guess at the next.
@@ -86,24 +79,18 @@ pub(super) struct Tasks {
 }
 
 impl Tasks {
-    pub fn new(reports: mpsc::UnboundedSender<Report>) -> Self {
+    pub fn new(reports: mpsc::UnboundedSender<Report>, clock: Clock) -> Self {
         let ended = CancellationToken::new();
         Self {
             reports,
-            cores: cores::count(),
-            workers: cores::workers(),
             jobs: 0,
             line: Line::default(),
-            seated: 0,
-            on_spare: 0,
-            on_core: 0,
+            seats: Seats::new(clock.is_virtual()),
             calls_wait: None,
             started: 0,
             orphans: 0,
             orphans_end: 0,
             gathering: Gathering::default(),
-            last_sent: Time(0),
-            unconfirmed: 0,
             chore_bytes: 0,
             batch: 1,
             last_size: (1, 0),
@@ -115,15 +102,15 @@ impl Tasks {
     /// How large the next batch may be. None if no call may start.
     pub fn next_batch(&self, work: &Work) -> Option<BatchLimit> {
         let plan = &work.plan;
-        // What happens on a virtual clock must not depend on the machine's size or speed.
-        let (cores, batch) = match work.clock.is_virtual() {
-            true => (1, 1),
-            false if self.batch >= CHEAP_BATCH => (self.workers, self.batch),
-            false => (self.cores, self.batch),
+        // What happens on a virtual clock must not depend on the machine's speed.
+        let batch = if work.clock.is_virtual() {
+            1
+        } else {
+            self.batch
         };
         let may_call = self.jobs < plan.config.concurrency + self.line_length(work)
-            && self.on_core < cores
-            && self.unconfirmed < plan.unconfirmed_limit();
+            && self.seats.has_core(batch < CHEAP_BATCH)
+            && self.gathering.unconfirmed < plan.unconfirmed_limit();
         let messages = if plan.may_batch() { batch } else { 1 };
         may_call.then_some(BatchLimit {
             messages,
@@ -134,7 +121,7 @@ impl Tasks {
     /// How many calls end in a millisecond, if they wait and are busy.
     fn busy_pace(&self, work: &Work) -> Option<usize> {
         let took = self.calls_wait.filter(|_| !work.clock.is_virtual())?;
-        let pace = self.seated / (took.as_millis() as usize + 1);
+        let pace = self.seats.taken() / (took.as_millis() as usize + 1);
         (pace >= BUSY_CALLS).then_some(pace)
     }
 
@@ -142,7 +129,7 @@ impl Tasks {
     fn line_length(&self, work: &Work) -> usize {
         let config = &work.plan.config;
         match self.busy_pace(work) {
-            Some(pace) if config.rate.is_none() && self.seated <= config.concurrency => {
+            Some(pace) if config.rate.is_none() && self.seats.taken() <= config.concurrency => {
                 (pace * LONGEST_IN_LINE.as_millis() as usize / 4).min(config.concurrency)
             }
             _ => 0,
@@ -186,7 +173,7 @@ impl Tasks {
         };
         self.started += 1;
         self.jobs += 1;
-        if self.seated < job.work.plan.config.concurrency {
+        if self.seats.taken() < job.work.plan.config.concurrency {
             self.seat(job);
         } else {
             self.line.push(job);
@@ -194,15 +181,7 @@ impl Tasks {
     }
 
     fn seat(&mut self, job: Job) {
-        // The spare thread takes one core's share.
-        let spare_is_behind = (self.on_spare + 1) * self.workers <= self.seated - self.on_spare;
-        let seat = Seat {
-            on_spare: spare_is_behind && !job.work.clock.is_virtual(),
-            on_core: self.calls_wait.is_none(),
-        };
-        self.seated += 1;
-        self.on_spare += usize::from(seat.on_spare);
-        self.on_core += usize::from(seat.on_core);
+        let seat = self.seats.take(self.calls_wait.is_none());
         let task = call::serve(job, seat, self.line.clone(), self.reports.clone());
         match seat.on_spare {
             true => self.spawn(cores::spare(), task),
@@ -210,9 +189,9 @@ impl Tasks {
         }
     }
 
-    pub fn start_chore(&mut self, taken: Taken<'_, Bytes>, work: Arc<Work>) {
+    pub fn start_chore(&mut self, taken: Taken<'_, Bytes>, work: Arc<Work>, now: Time) {
         // Its outputs must not overtake those of its key's earlier messages.
-        self.send_outputs(&work);
+        self.send_outputs(&work, now);
         let (ticket, body) = (taken.ticket, taken.body.to_vec());
         let standing = Standing::clone(taken.standing.expect("a chore has a stage"));
         let bytes = CHORE_BYTES + body.len();
@@ -238,20 +217,13 @@ impl Tasks {
 
     /// Sends the outputs of the calls that have ended, unless more are about to join them.
     pub fn publish(&mut self, work: &Work, now: Time) {
-        if !self.gathering.is_empty() && (now != self.last_sent || self.busy_pace(work).is_none()) {
-            self.last_sent = now;
-            self.send_outputs(work);
+        if self.gathering.is_due(now, self.busy_pace(work).is_some()) {
+            self.send_outputs(work, now);
         }
     }
 
-    pub fn next_publishing(&self) -> Option<Time> {
-        (!self.gathering.is_empty()).then_some(Time(self.last_sent.0 + 1))
-    }
-
-    fn send_outputs(&mut self, work: &Work) {
-        for shipment in self.gathering.take() {
-            let (bytes, report) = shipment.send(work.clock);
-            self.unconfirmed += bytes;
+    fn send_outputs(&mut self, work: &Work, now: Time) {
+        for report in self.gathering.send(work.clock, now) {
             let reports = self.reports.clone();
             self.spawn(&Handle::current(), async move {
                 let _ = reports.send(report.await);
@@ -262,8 +234,8 @@ impl Tasks {
     /// Gives back what a task held, and takes a call's outputs.
     pub fn account(&mut self, report: &mut Report, work: &Work) {
         match report {
-            Report::Stalled => self.on_core -= 1,
-            Report::Confirmed { bytes, .. } => self.unconfirmed -= *bytes,
+            Report::Stalled(seat) => self.seats.stall(*seat),
+            Report::Confirmed { bytes, .. } => self.gathering.unconfirmed -= *bytes,
             Report::Chore { bytes, .. } => self.chore_bytes -= *bytes,
             Report::Broken => {}
             Report::Attempted(call) => {
@@ -290,11 +262,9 @@ impl Tasks {
     }
 
     fn vacate(&mut self, seat: Seat, work: &Work) {
-        self.seated -= 1;
-        self.on_spare -= usize::from(seat.on_spare);
-        self.on_core -= usize::from(seat.on_core);
+        self.seats.vacate(seat);
         // It may have joined the line after that task had last looked.
-        if self.seated < work.plan.config.concurrency
+        if self.seats.taken() < work.plan.config.concurrency
             && let Some(job) = self.line.pop()
         {
             self.seat(job);

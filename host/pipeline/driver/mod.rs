@@ -63,12 +63,12 @@ impl Driver {
         scheduler.set_paused(work.journal.logbook.pages().paused);
         Self {
             scheduler,
+            tasks: Tasks::new(reporter, work.clock),
             work,
             probation: None,
             source,
             intake: Intake::default(),
             drains: Drains::default(),
-            tasks: Tasks::new(reporter),
             reports,
             settled: Vec::new(),
             skipping: BTreeMap::new(),
@@ -126,7 +126,7 @@ impl Driver {
         let others = [
             self.scheduler.next_wake(now),
             self.drains.next_deadline(),
-            self.tasks.next_publishing(),
+            self.tasks.gathering.next_due(),
         ];
         others
             .into_iter()
@@ -165,7 +165,7 @@ impl Driver {
         while self.tasks.may_start_chore(&self.work)
             && let Some(taken) = self.scheduler.take_chore()
         {
-            self.tasks.start_chore(taken, self.work.clone());
+            self.tasks.start_chore(taken, self.work.clone(), now);
         }
     }
 

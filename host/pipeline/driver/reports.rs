@@ -18,7 +18,7 @@ impl Driver {
     pub(super) fn on_report(&mut self, mut report: Report, now: Time) {
         self.tasks.account(&mut report, &self.work);
         match report {
-            Report::Stalled => {}
+            Report::Stalled(_) => {}
             Report::Attempted(call) => self.on_call(*call, now),
             Report::Confirmed {
                 tickets, returned, ..
