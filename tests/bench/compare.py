@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from subprocess import PIPE
 
 from .rig import PEER, Rig
 from .suite import Row, Suite, rounded, setting
@@ -56,12 +57,17 @@ def race(rig: Rig, kind: str, workload: str, command: list[str]) -> Figures:
     """The consumer's log is shown only if the race fails."""
     arguments = [rig.broker(kind).address, workload, str(COUNTS[kind]), *command]
     env = os.environ | {"JAVA": JAVA, "TMPDIR": str(rig.directory)}
-    result = subprocess.run(
-        [sys.executable, HERE / "race", *arguments], env=env, capture_output=True, text=True
-    )
-    if result.returncode != 0:
-        raise RuntimeError(result.stderr[-4000:])
-    figures: Figures = json.loads(result.stdout)
+    with subprocess.Popen(
+        [sys.executable, HERE / "race", *arguments], env=env, stdout=PIPE, stderr=PIPE, text=True
+    ) as process:
+        try:
+            printed, log = process.communicate()
+        finally:
+            # Killed, it would leave its consumer running.
+            process.terminate()
+    if process.returncode != 0:
+        raise RuntimeError(log[-4000:])
+    figures: Figures = json.loads(printed)
     return figures
 
 
