@@ -58,6 +58,15 @@ def test_an_output_over_a_limit_that_kafka_does_not_state_fails_its_message(pipe
     assert [letter.header(kafka.KIND_HEADER) for letter in it.dead_letters()] == [b"output"]
 
 
+def test_batches_over_a_limit_that_kafka_does_not_state_are_made_smaller(pipeline, kafka):
+    config = {"max.message.bytes": "5000000", "segment.bytes": str(1 << 20)}
+    it = pipeline(kafka, output=kafka.create(config=config))
+    it.brokers["main"]["properties"] |= {"batch.size": 3_000_000, "linger.ms": 500}
+    it.produce(*(scripted("a", "huge 100000", headers={"n": str(n)}) for n in range(25)))
+    it.run()
+    assert numbers(it.outputs()) == list(range(25))
+
+
 def test_a_keyless_output_to_a_topic_that_became_compacted_fails_its_message(pipeline, kafka):
     it = pipeline(kafka, output=True)
     host = it.start()

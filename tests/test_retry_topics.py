@@ -29,6 +29,13 @@ def test_the_retry_topics_are_created_with_the_sources_partitions(pipeline, kafk
     assert [kafka.partitions(rung(it, suffix)) for suffix in RUNGS] == [[0, 1, 2]] * len(RUNGS)
 
 
+@pytest.mark.parametrize(("source", "days"), [(DAY_MS, 7), (14 * DAY_MS, 14), (-1, 30)])
+def test_retry_topics_keep_copies_about_as_long_as_their_source(pipeline, kafka, source, days):
+    it = pipeline(kafka, topic=kafka.create(config={"retention.ms": str(source)}))
+    it.run()
+    assert kafka.config(rung(it))["retention.ms"] == str(days * DAY_MS)
+
+
 def test_a_waiting_message_is_copied_once_and_acknowledged(pipeline, broker):
     it = pipeline(broker, retry=fixed(DAY_MS, 1))
     it.produce(scripted("a", "fail", value="order"))
