@@ -20,8 +20,7 @@ mod tail;
 mod turns;
 mod voice;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -42,15 +41,13 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 type Consumer = BaseConsumer<Member>;
-/// The size of batch to try next, for each topic that has refused one within its stated limit.
-type BatchLimits = Arc<Mutex<HashMap<String, usize>>>;
 
 pub struct Kafka {
     config: config::Kafka,
     voice: Voice,
     admin: Admin,
     cluster: Option<Cluster>,
-    batch_limits: BatchLimits,
+    refusals: sink::Refusals,
 }
 
 impl Kafka {
@@ -114,7 +111,7 @@ impl Kafka {
                 voice,
                 admin,
                 cluster,
-                batch_limits: BatchLimits::default(),
+                refusals: sink::Refusals::default(),
             }))
         })
         .await?

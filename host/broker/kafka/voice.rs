@@ -59,6 +59,13 @@ impl Voice {
         printable(&self.secrets.iter().fold(line.to_owned(), scrub)).into()
     }
 
+    /// With the `debug` property, a new client lists its properties before its log level is set.
+    pub fn hear(&self, syslog_level: i32, line: &str) {
+        if syslog_level < RDKafkaLogLevel::Debug as i32 {
+            self.warn(line);
+        }
+    }
+
     pub fn warn(&self, line: &str) {
         let line = self.tidy(line);
         let repeat = Repeat {
@@ -76,11 +83,8 @@ impl Voice {
 }
 
 impl ClientContext for Voice {
-    /// With the `debug` property, a new client lists its properties before its log level is set.
     fn log(&self, level: RDKafkaLogLevel, _: &str, line: &str) {
-        if !matches!(level, RDKafkaLogLevel::Debug) {
-            self.warn(line);
-        }
+        self.hear(level as i32, line);
     }
 }
 

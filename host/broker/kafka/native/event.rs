@@ -64,6 +64,11 @@ impl Delivery<'_> {
         error_of(self.0.err).or(unproven)
     }
 
+    /// The bytes of its key and value.
+    pub fn size(&self) -> usize {
+        self.0.key_len + self.0.len
+    }
+
     /// The time since it was queued.
     pub fn took(&self) -> Duration {
         // SAFETY: the message is alive.

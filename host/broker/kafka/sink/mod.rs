@@ -3,6 +3,7 @@
 mod ledger;
 mod pacing;
 mod producer;
+mod refusals;
 
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -17,6 +18,7 @@ use super::native::Queue;
 use crate::broker::{Receipt, Refused, Sink, Topic};
 use crate::message::Records;
 use producer::Producer;
+pub use refusals::Refusals;
 
 pub struct KafkaSink {
     requests: mpsc::Sender<Request>,

@@ -9,35 +9,27 @@ use rdkafka::types::{RDKafkaErrorCode, RDKafkaType};
 
 use super::ledger::Ledger;
 use super::pacing::Pacing;
-use super::{Reply, Request, hasten_producer_id};
+use super::{Refusals, Reply, Request, hasten_producer_id};
 use crate::broker::kafka::native::{self, Event, Queue};
 use crate::broker::kafka::voice::Voice;
-use crate::broker::kafka::{BatchLimits, Kafka, settings};
+use crate::broker::kafka::{Kafka, settings};
 use crate::broker::{Objection, Topic};
 use crate::message::{Record, Records};
-
-const SYSLOG_DEBUG: i32 = 7;
 
 pub struct Producer {
     pub reports: Arc<Queue>,
     topic: native::Topic,
     client: Arc<Client<Voice>>,
     name: String,
-    partitions: u32,
-    batch_limits: BatchLimits,
+    facts: Topic,
+    refusals: Refusals,
     ledger: Ledger,
     pacing: Pacing,
 }
 
 impl Producer {
     pub fn new(kafka: &Kafka, topic: &str, facts: &Topic) -> Result<Self> {
-        let batch_limits = kafka.batch_limits.clone();
-        let found = batch_limits
-            .lock()
-            .expect("no holder panics")
-            .get(topic)
-            .copied();
-        let largest_batch = found.unwrap_or(usize::MAX).min(facts.max_record);
+        let largest_batch = kafka.refusals.largest_batch(topic, facts);
         let settings = settings::producer(&kafka.config, largest_batch);
         let config = settings.create_native_config().map_err(settings::refusal)?;
         native::report_deliveries(&config);
@@ -51,8 +43,8 @@ impl Producer {
             topic: native::Topic::new(client.clone(), topic)?,
             client,
             name: topic.into(),
-            partitions: facts.partitions,
-            batch_limits,
+            facts: facts.clone(),
+            refusals: kafka.refusals.clone(),
             ledger: Ledger::default(),
             pacing: Pacing::new(Duration::from_secs_f64(linger_ms / 1000.0)),
         })
@@ -112,7 +104,7 @@ impl Producer {
         }
         record
             .partition
-            .take_if(|it| it.cast_unsigned() >= self.partitions);
+            .take_if(|it| it.cast_unsigned() >= self.facts.partitions);
         if let Err(error) = self.topic.produce(first_tag + first, record) {
             self.ledger.report(first_tag + first, Some(error));
         }
@@ -120,23 +112,25 @@ impl Producer {
     }
 
     fn read(&mut self, event: &Event<'_>) {
-        use RDKafkaErrorCode::{InvalidRecord, MessageBatchTooLarge, MessageSizeTooLarge};
-        // Debug lines quote properties.
-        if let Some((..SYSLOG_DEBUG, line)) = event.log() {
-            self.client.context().warn(&line);
+        if let Some((level, line)) = event.log() {
+            self.client.context().hear(level, &line);
         }
-        // An event is one batch. Only a record that had one to itself is surely too large.
-        let (is_alone, mut took) = (event.records() == 1, None);
+        // A report is of one batch.
+        let (is_alone, mut took, mut refused_bytes) = (event.records() == 1, None, 0);
         for delivery in event.deliveries() {
             took.get_or_insert_with(|| delivery.took());
             let (tag, error) = (delivery.tag(), delivery.error());
-            match error {
-                Some(MessageSizeTooLarge | MessageBatchTooLarge) if is_alone => {
-                    self.ledger.reject(tag, Objection::FoundTooLarge);
+            match error.and_then(objection) {
+                Some(objection) if is_alone => {
+                    self.ledger.reject(tag, objection);
+                    self.refusals.note_culprit(&self.name);
                 }
-                Some(MessageSizeTooLarge | MessageBatchTooLarge) => self.halve_batches(),
-                Some(InvalidRecord) => self.ledger.reject(tag, Objection::FoundInvalid),
-                _ => {}
+                Some(_) => refused_bytes += 1 + delivery.size(),
+                None => {}
+            }
+            // Before the report, which lets the next producer begin.
+            if refused_bytes > 0 {
+                self.refusals.note(&self.name, &self.facts, refused_bytes);
             }
             self.ledger.report(tag, error);
         }
@@ -144,11 +138,14 @@ impl Producer {
             self.pacing.note_reported(took, self.ledger.unreported);
         }
     }
+}
 
-    /// For the topic's next producer.
-    fn halve_batches(&self) {
-        let size: usize = native::setting(&*self.client, c"batch.size");
-        let mut limits = self.batch_limits.lock().expect("no holder panics");
-        limits.insert(self.name.clone(), size / 2);
+/// The errors that a batch's own content brings about.
+fn objection(error: RDKafkaErrorCode) -> Option<Objection> {
+    use RDKafkaErrorCode::*;
+    match error {
+        MessageSizeTooLarge | MessageBatchTooLarge => Some(Objection::FoundTooLarge),
+        InvalidRecord | InvalidDifferentRecord => Some(Objection::FoundInvalid),
+        _ => None,
     }
 }
