@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use hashbrown::HashMap;
+use pulsar::proto::ServerError;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -45,6 +46,8 @@ struct Producer {
     /// The number of the first entry that is not known to be stored.
     sequence: u64,
     link: Option<Link>,
+    /// The limit that the last link's entries were gathered under.
+    max_message: usize,
     versions: HashMap<SchemaId, Vec<u8>>,
     /// The largest entry that the topic is known to take.
     proven: usize,
@@ -60,6 +63,7 @@ pub fn spawn(client: Arc<Client>, partition: Partition) -> mpsc::UnboundedSender
         name: unique_name(),
         sequence: 0,
         link: None,
+        max_message: 0,
         versions: HashMap::new(),
         proven: 0,
         shared_bytes: batch::MAX_BYTES,
@@ -90,6 +94,10 @@ impl Producer {
             if Refusal::is_lasting(&error) || Instant::now() > deadline {
                 return Err(error);
             }
+            // The broker went on past that entry, and would now take it for a repeat.
+            if Refusal::code_of(&error) == Some(ServerError::ChecksumError) {
+                self.name = unique_name();
+            }
             tracing::debug!(error = format!("{error:#}"), "publishing again");
             sleep(pauses.next().unwrap_or_default()).await;
         }
@@ -103,6 +111,11 @@ impl Producer {
             None => {
                 self.versions.clear();
                 let owner = self.client.owner(&self.partition).await?;
+                // Gathered differently, other records would have the old entries' numbers.
+                if std::mem::replace(&mut self.max_message, owner.max_message) != owner.max_message
+                {
+                    self.name = unique_name();
+                }
                 let anchor = self.client.anchor(&self.partition.topic);
                 Link::producer(owner, &self.partition.name(), &self.name, anchor).await?
             }
