@@ -9,8 +9,7 @@ from harness.kafka_relay import Api, Once, overwrite
 COORDINATOR_LOAD_IN_PROGRESS = 14
 
 
-def test_a_first_output_that_fails_is_not_overtaken(pipeline, kafka, relay):
-    it = pipeline(kafka, output=True)
+def outputs_after_a_failed_first(it, relay):
     it.brokers["main"]["address"] = relay.address
 
     def hold_and_misdirect(frame):
@@ -24,7 +23,27 @@ def test_a_first_output_that_fails_is_not_overtaken(pipeline, kafka, relay):
     host.wait_for(first.began.is_set, "the first output")
     it.produce(Message("second"))
     it.wait_for_lag(0)
-    assert keys(it.outputs()) == ["first", "second"]
+    return keys(it.outputs())
+
+
+def test_a_first_output_that_fails_is_not_overtaken(pipeline, kafka, relay):
+    it = pipeline(kafka, output=True)
+    assert outputs_after_a_failed_first(it, relay) == ["first", "second"]
+
+
+def test_with_more_requests_in_flight_it_is_still_not_lost(pipeline, kafka, relay):
+    it = pipeline(kafka, output=True)
+    it.brokers["main"]["properties"]["max.in.flight"] = 5
+    assert set(outputs_after_a_failed_first(it, relay)) == {"first", "second"}
+
+
+def test_an_invalid_output_is_found_among_its_batch(pipeline, kafka, relay):
+    it = pipeline(kafka, output=kafka.create(config={"cleanup.policy": "compact"}))
+    it.brokers["main"]["address"] = relay.address
+    relay.replies[Api.DESCRIBE_CONFIGS] = lambda frame: frame.replace(b"compact", b"unknown")
+    it.produce(*map(Message, ["a", "b", None, "c", "d"]))
+    it.run()
+    assert (keys(it.outputs()), keys(it.dead_letters())) == (list("abcd"), [None])
 
 
 def test_a_commit_retried_across_a_rebalance_loses_no_assignment(pipeline, kafka, relay):
