@@ -127,7 +127,8 @@ impl Commits {
         mut left: Vec<(&PartitionId, &Marks)>,
         deadline: Instant,
     ) -> Result<()> {
-        let deadline = deadline.max(Instant::now() + LEAST_FOR_LAST_COMMIT);
+        let began = Instant::now();
+        let deadline = deadline.max(began + LEAST_FOR_LAST_COMMIT);
         loop {
             let limit = self.metadata_limit.load(Ordering::Relaxed);
             let (small, large): (Vec<_>, Vec<_>) = left
@@ -145,8 +146,10 @@ impl Commits {
             let left_to_wait = deadline.saturating_duration_since(Instant::now());
             let mut failed = self.send(&list, left_to_wait.clamp(Duration::from_secs(1), PATIENCE));
             use RDKafkaErrorCode::*;
-            // A deleted topic has nothing left to repeat.
-            failed.retain(|(_, error)| !matches!(error, UnknownTopicOrPartition | UnknownTopicId));
+            // A deleted topic has nothing left to repeat, but a new one may not be known yet.
+            if began.elapsed() > offsets::NEWS_DELAY {
+                failed.retain(|(_, it)| !matches!(it, UnknownTopicOrPartition | UnknownTopicId));
+            }
             let Some((_, error)) = failed.first() else {
                 return Ok(());
             };

@@ -14,7 +14,7 @@ use super::voice::PartitionId;
 use super::{Consumer, PATIENCE};
 
 /// How far one broker may be behind another in hearing of a new topic.
-const NEWS_DELAY: Duration = Duration::from_secs(3);
+pub const NEWS_DELAY: Duration = Duration::from_secs(3);
 /// How long all leaders get to answer together, before each is asked on its own.
 const ALL_AT_ONCE: Duration = Duration::from_secs(2);
 

@@ -53,6 +53,7 @@ pub struct Reader {
     /// The group waits for our answer to this.
     rebalance: Option<Rebalance>,
     rebalance_began: Instant,
+    rebalance_ended: Instant,
     rejoin: Option<Rejoin>,
     time_to_end: Duration,
     commit_wanted: bool,
@@ -75,6 +76,7 @@ impl Reader {
             wake,
             rebalance: None,
             rebalance_began: Instant::now(),
+            rebalance_ended: Instant::now(),
             rejoin: None,
             time_to_end: Duration::ZERO,
             commit_wanted: false,

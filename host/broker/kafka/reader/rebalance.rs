@@ -43,6 +43,7 @@ impl Reader {
                 self.rebalance = Some(rebalance);
                 break;
             }
+            self.rebalance_ended = Instant::now();
         }
         Ok(())
     }

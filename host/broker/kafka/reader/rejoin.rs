@@ -12,6 +12,9 @@ use rdkafka::consumer::Consumer as _;
 use super::Reader;
 use crate::broker::kafka::offsets;
 
+/// An assign follows each revoke at once, and librdkafka must not be told to leave in between.
+const BETWEEN_STEPS: Duration = Duration::from_secs(1);
+
 pub enum Rejoin {
     /// Work goes on until the coordinator answers, since nothing can be handed over without it.
     Asking(Receiver<bool>),
@@ -39,7 +42,7 @@ impl Reader {
             },
             Some(Rejoin::Draining) => {
                 let ids: Vec<_> = self.partitions.held.keys().cloned().collect();
-                if self.drain(&ids) {
+                if self.drain(&ids) && self.rebalance_ended.elapsed() > BETWEEN_STEPS {
                     self.rejoin = (!ids.is_empty()).then_some(Rejoin::Leaving);
                     self.consumer.unsubscribe();
                     self.subscribe()?;
