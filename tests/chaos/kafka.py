@@ -27,7 +27,6 @@ COMMITS = "__consumer_offsets"
 SETTINGS = [
     "auto.create.topics.enable=false",
     "auto.leader.rebalance.enable=false",
-    "default.replication.factor=3",
     "min.insync.replicas=2",
     "offsets.topic.replication.factor=3",
     "offsets.topic.num.partitions=3",
@@ -46,6 +45,9 @@ PROTOCOLS = {
 
 
 class Client(Kafka):
+    # The brokers' default is one. `is_healthy` holds only if the hosts' own topics take after these.
+    REPLICAS = NODES
+
     def commits(self, topic, group):
         """Asked through a consumer: the admin client crashes if the coordinator has moved."""
         with closing(self.consumer(group)) as consumer:

@@ -41,6 +41,7 @@ def answers(ask, question):
 
 class Kafka:
     kind = "kafka"
+    REPLICAS = 1
     KIND_HEADER = "kafka_dlt-exception-fqcn"
     REASON_HEADER = "kafka_dlt-exception-message"
 
@@ -65,7 +66,8 @@ class Kafka:
 
     def create(self, topic=None, partitions=1, config=None):
         topic = topic or unique("t")
-        results(self.admin.create_topics([NewTopic(topic, partitions, config=config or {})]))
+        wanted = NewTopic(topic, partitions, self.REPLICAS, config=config or {})
+        results(self.admin.create_topics([wanted]))
         self._wait_for_leaders(topic, partitions)
         return topic
 
