@@ -150,7 +150,8 @@ def test_two_pipelines_with_one_group_and_topic_are_refused(pipeline, kafka, rep
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("enable.auto.commit", True), ("acks", 0), ("no.such.property", 1)]
+    ("name", "value"),
+    [("enable.auto.commit", True), ("acks", 0), ("max.in.flight", 6), ("no.such.property", 1)],
 )
 def test_a_property_that_is_unknown_or_breaks_a_promise_is_refused(pipeline, kafka, name, value):
     it = pipeline(kafka)

@@ -236,13 +236,16 @@ impl Courier {
             let (_, mut parcel) = sent.pop_front().expect("its receipt has come");
             match receipt {
                 Ok(()) => {
-                    if std::mem::replace(&mut self.pause, FIRST_PAUSE) != FIRST_PAUSE {
-                        self.target.note_failure(None);
-                    }
+                    self.pause = FIRST_PAUSE;
+                    self.target.note_failure(None);
                     parcel.confirm();
                 }
                 Err(refused) => {
+                    let before = parcel.records.len();
                     parcel.heed(&refused);
+                    if parcel.records.len() < before {
+                        self.pause = FIRST_PAUSE;
+                    }
                     if parcel.records.is_empty() {
                         parcel.confirm();
                     } else {

@@ -23,7 +23,7 @@ mod voice;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use rdkafka::consumer::BaseConsumer;
 use tokio::task::spawn_blocking;
@@ -65,6 +65,13 @@ impl Kafka {
 
     /// Whether librdkafka takes these properties.
     pub fn vet(config: &config::Kafka) -> Result<()> {
+        for name in settings::IN_FLIGHT {
+            let requests = config.properties.get(name).and_then(|it| it.parse().ok());
+            ensure!(
+                requests.is_none_or(|it: u32| it <= 5),
+                "property `{name}` may be 5 at most, because producers are idempotent"
+            );
+        }
         settings::admin(config)
             .create_native_config()
             .map_err(settings::refusal)?;

@@ -11,6 +11,9 @@ use crate::config::Kafka;
 /// librdkafka's largest batch by default.
 const BATCH_BYTES: usize = 1_000_000;
 
+/// A property and its alias.
+pub const IN_FLIGHT: [&str; 2] = ["max.in.flight", "max.in.flight.requests.per.connection"];
+
 pub fn admin(broker: &Kafka) -> ClientConfig {
     settings(broker, &[], &[])
 }
@@ -60,8 +63,8 @@ pub fn producer(broker: &Kafka, max_record: usize) -> ClientConfig {
     ];
     // A broker that has not met the producer takes any sequence number as its first, so a second
     // request could overtake one that was refused. It serves a connection's requests in turn anyway.
-    if !broker.properties.contains_key("max.in.flight") {
-        defaults.push(("max.in.flight.requests.per.connection", "1"));
+    if !broker.properties.contains_key(IN_FLIGHT[0]) {
+        defaults.push((IN_FLIGHT[1], "1"));
     }
     let fixed = [
         ("enable.idempotence", "true"),

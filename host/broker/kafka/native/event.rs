@@ -23,12 +23,6 @@ impl Event<'_> {
         }
     }
 
-    /// How many records it reports on.
-    pub fn records(&self) -> usize {
-        // SAFETY: the event is alive.
-        unsafe { c::rd_kafka_event_message_count(self.native.as_ptr()) }
-    }
-
     /// None, unless it is a delivery report.
     pub fn deliveries(&self) -> impl Iterator<Item = Delivery<'_>> {
         // SAFETY: the event is alive.
@@ -60,7 +54,8 @@ impl Delivery<'_> {
     /// librdkafka takes a later batch's success as proof that this one is stored, and then has no
     /// offset for it. From a broker that has not met the producer before, that proves nothing.
     pub fn error(&self) -> Option<RDKafkaErrorCode> {
-        let unproven = (self.0.offset < 0).then_some(RDKafkaErrorCode::Inconsistent);
+        let unproven = (self.0.offset == i64::from(c::RD_KAFKA_OFFSET_INVALID))
+            .then_some(RDKafkaErrorCode::Inconsistent);
         error_of(self.0.err).or(unproven)
     }
 

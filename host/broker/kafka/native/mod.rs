@@ -20,7 +20,7 @@ use rdkafka::config::NativeClientConfig;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
 
-pub use event::Event;
+pub use event::{Delivery, Event};
 pub use live::{change_setting, setting};
 pub use message::Message;
 pub use queue::{Queue, commit};

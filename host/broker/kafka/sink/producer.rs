@@ -10,7 +10,7 @@ use rdkafka::types::{RDKafkaErrorCode, RDKafkaType};
 use super::ledger::Ledger;
 use super::pacing::Pacing;
 use super::{Refusals, Reply, Request, hasten_producer_id};
-use crate::broker::kafka::native::{self, Event, Queue};
+use crate::broker::kafka::native::{self, Delivery, Event, Queue};
 use crate::broker::kafka::voice::Voice;
 use crate::broker::kafka::{Kafka, settings};
 use crate::broker::{Objection, Topic};
@@ -115,37 +115,39 @@ impl Producer {
         if let Some((level, line)) = event.log() {
             self.client.context().hear(level, &line);
         }
-        // A report is of one batch.
-        let (is_alone, mut took, mut refused_bytes) = (event.records() == 1, None, 0);
-        for delivery in event.deliveries() {
-            took.get_or_insert_with(|| delivery.took());
-            let (tag, error) = (delivery.tag(), delivery.error());
-            match error.and_then(objection) {
-                Some(objection) if is_alone => {
-                    self.ledger.reject(tag, objection);
-                    self.refusals.note_culprit(&self.name);
-                }
-                Some(_) => refused_bytes += 1 + delivery.size(),
-                None => {}
-            }
-            // Before the report, which lets the next producer begin.
-            if refused_bytes > 0 {
-                self.refusals.note(&self.name, &self.facts, refused_bytes);
-            }
-            self.ledger.report(tag, error);
+        // A report is of one batch, which is stored whole or not at all.
+        let mut batch = event.deliveries().peekable();
+        let Some(first) = batch.peek() else { return };
+        let took = first.took();
+        if first.error().is_none() {
+            batch.for_each(|it| self.ledger.report(it.tag(), it.error()));
+        } else {
+            let batch: Vec<_> = batch.collect();
+            self.blame(&batch);
+            (batch.iter()).for_each(|it| self.ledger.report(it.tag(), it.error()));
         }
-        if let Some(took) = took {
-            self.pacing.note_reported(took, self.ledger.unreported);
-        }
+        self.pacing.note_reported(took, self.ledger.unreported);
     }
-}
 
-/// The errors that a batch's own content brings about.
-fn objection(error: RDKafkaErrorCode) -> Option<Objection> {
-    use RDKafkaErrorCode::*;
-    match error {
-        MessageSizeTooLarge | MessageBatchTooLarge => Some(Objection::FoundTooLarge),
-        InvalidRecord | InvalidDifferentRecord => Some(Objection::FoundInvalid),
-        _ => None,
+    /// Rejects the records that the batch was refused for, if it is known which they are.
+    fn blame(&mut self, batch: &[Delivery<'_>]) {
+        use RDKafkaErrorCode::*;
+        let with = |error| batch.iter().filter(move |it| it.error() == Some(error));
+        let are_named = batch.len() == 1 || with(InvalidDifferentRecord).count() > 0;
+        let bytes: usize = match batch[0].error() {
+            Some(MessageSizeTooLarge | MessageBatchTooLarge) if are_named => {
+                return self.ledger.reject(batch[0].tag(), Objection::FoundTooLarge);
+            }
+            _ if are_named => {
+                let reject = |it: &Delivery| self.ledger.reject(it.tag(), Objection::FoundInvalid);
+                return with(InvalidRecord).for_each(reject);
+            }
+            Some(MessageSizeTooLarge | MessageBatchTooLarge) => {
+                native::setting(&*self.client, c"batch.size")
+            }
+            Some(InvalidRecord) => batch.iter().map(Delivery::size).sum(),
+            _ => return,
+        };
+        self.refusals.note(&self.name, &self.facts, bytes / 2);
     }
 }
