@@ -74,6 +74,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    crate::broker::kafka::keep_openssl_at_exit();
     let Cli { command, common } = Cli::parse();
     // Libraries' lines may hold what ours leave out, such as a URL's query.
     let mut ours = Targets::new().with_target("reprise", common.log_level);

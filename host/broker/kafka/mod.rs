@@ -32,6 +32,7 @@ use super::{Backlog, Broker, Feed, NewTopic, Purpose, Sink, Source, Subscription
 use crate::config::{self, Start};
 use admin::Admin;
 use embedded::Cluster;
+pub use native::keep_openssl_at_exit;
 pub use sink::hasten_producer_id;
 use voice::{Member, Voice};
 

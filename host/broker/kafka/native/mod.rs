@@ -5,6 +5,7 @@ mod event;
 mod gzip;
 mod live;
 mod message;
+mod openssl;
 mod queue;
 mod topic;
 
@@ -23,6 +24,7 @@ use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
 pub use event::{Delivery, Event};
 pub use live::{change_setting, setting};
 pub use message::Message;
+pub use openssl::keep_openssl_at_exit;
 pub use queue::{Queue, commit};
 pub use topic::Topic;
 
