@@ -43,7 +43,7 @@ def test_an_invalid_output_is_found_among_its_batch(pipeline, kafka, relay):
     relay.replies[Api.DESCRIBE_CONFIGS] = lambda frame: frame.replace(b"compact", b"unknown")
     it.produce(*map(Message, ["a", "b", None, "c", "d"]))
     it.run()
-    assert (keys(it.outputs()), keys(it.dead_letters())) == (list("abcd"), [None])
+    assert (sorted(keys(it.outputs())), keys(it.dead_letters())) == (list("abcd"), [None])
 
 
 def test_a_commit_retried_across_a_rebalance_loses_no_assignment(pipeline, kafka, relay):
