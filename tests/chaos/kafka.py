@@ -45,7 +45,7 @@ PROTOCOLS = {
 
 
 class Client(Kafka):
-    # The brokers' default is one. `is_healthy` holds only if the hosts' own topics take after these.
+    # The brokers' default is one, so `is_healthy` shows that the hosts' topics take after these.
     REPLICAS = NODES
 
     def commits(self, topic, group):
