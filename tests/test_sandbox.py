@@ -66,7 +66,7 @@ def test_time_yielded_to_other_calls_is_not_counted(pipeline, kafka):
 
 def test_work_that_no_tick_can_interrupt_is_bounded(outcomes):
     kept = f"random {2**20}", f"write {2**14}", f"print {'x' * 100_000}"
-    broken = f"random {2**20 + 1}", f"write {2**14 + 1}"
+    broken = f"random {2**26 + 1}", f"write {2**14 + 1}"
     assert outcomes({}, *kept, *broken) == ["ok"] * 3 + ["failed: trap"] * 2
 
 

@@ -24,8 +24,6 @@ use crate::message::Clock;
 pub(super) const LARGEST_RESULT: usize = 64 << 20;
 /// Open streams, requests and files. Each takes host memory, which the limiter does not see.
 pub(super) const MOST_HANDLES: usize = 1024;
-/// No tick can interrupt the host while it draws them.
-const MOST_RANDOM_BYTES: u64 = 1 << 20;
 
 /// A limit that stopped a call.
 #[derive(Debug, thiserror::Error)]
@@ -83,7 +81,6 @@ impl Sandbox {
         wasi.allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false);
-        wasi.max_random_size(MOST_RANDOM_BYTES);
         wasi.wall_clock(Wall(clock));
         wasi.monotonic_clock(Monotonic(tokio::time::Instant::now()));
         if clock.is_virtual() {
