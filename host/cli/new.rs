@@ -13,6 +13,7 @@ use super::Common;
 
 /// The files under plugin-sdk/, by their paths there.
 static SDK: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
+static MODULE_WIT: &[u8] = include_bytes!("../../plugin-sdk/module.wit");
 static CARGO_CONFIG: &[u8] = include_bytes!("../../.cargo/config.toml");
 
 /// Write a plugin project that builds and passes its test
@@ -104,6 +105,7 @@ fn project(language: Language, hook: Hook) -> Project {
     match language {
         Language::Rust => {
             project.extend(copy("frames"));
+            project.insert("sdk/module.wit".into(), MODULE_WIT);
             project.insert(".cargo/config.toml".into(), CARGO_CONFIG);
         }
         // JavaScript's starters are also TypeScript, since all their types are inferred.

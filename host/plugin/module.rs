@@ -1,4 +1,4 @@
-//! Serves plugin-sdk/module.wit to wrapped core modules.
+//! Serves plugin-sdk/module.wit.
 
 use std::future::ready;
 

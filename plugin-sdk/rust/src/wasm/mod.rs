@@ -17,8 +17,9 @@ use imports::reprise::plugin::{logging, types};
 
 mod imports {
     wit_bindgen::generate!({
-        path: "../wit",
+        path: ["../wit", "../module.wit"],
         inline: "package reprise:rust; world imports {
+            import reprise:module/host@0.1.0;
             import reprise:plugin/types@0.1.0;
             import reprise:plugin/logging@0.1.0;
         }",
