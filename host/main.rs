@@ -4,12 +4,6 @@ use std::process::ExitCode;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// mimalloc's `mi_option_purge_delay`, which the crate does not name.
-const PURGE_DELAY_MS: libmimalloc_sys::mi_option_t = 15;
-
 fn main() -> ExitCode {
-    // With its default of a second, a busy host keeps some 25 MiB that it has freed.
-    // SAFETY: it stores one number, and no other thread runs yet.
-    unsafe { libmimalloc_sys::mi_option_set_default(PURGE_DELAY_MS, 100) };
     reprise::cli::main()
 }
