@@ -1,5 +1,5 @@
 //! librdkafka's batch calls, which the `rdkafka` crate does not wrap. They halve the cost of a
-//! message. All of the host's `unsafe` is here.
+//! message. Nearly all of the host's `unsafe` is here.
 
 mod event;
 mod gzip;
